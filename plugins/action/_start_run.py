@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._history.folder import prune
+from ..module_utils._history.pruning import prune
 from ..plugin_utils._ansible import fabric, load, settings, slices
 from ..plugin_utils._ansible.actions import (
     TASK_OVERHEAD_SECONDS,

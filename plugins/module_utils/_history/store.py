@@ -11,7 +11,8 @@ from typing import Any
 
 from .._machine import Machine
 from . import ledgers
-from .folder import contents, files_in, link, pack, prune, write_file
+from .folder import contents, files_in, link, pack, write_file
+from .pruning import prune
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "folder": {"type": "path", "required": True},

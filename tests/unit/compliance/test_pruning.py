@@ -1,4 +1,4 @@
-from ansible_collections.railcheck.fabric.plugins.module_utils._history.folder import prune
+from ansible_collections.railcheck.fabric.plugins.module_utils._history.pruning import prune
 
 NOW = "20260301T060000Z-aaaa"
 JANUARY = [f"202601{day:02}T060000Z-aaaa" for day in range(1, 21)]
