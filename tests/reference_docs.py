@@ -8,6 +8,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible import s
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._checks import limits, runner
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._diagnosis.causes import CAUSES
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.declared import FAMILIES
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.sources import SOURCES
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.scenario import FAULTS
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._triage.checks import job_checks
 
@@ -44,6 +45,11 @@ def checks():
     return table(
         ["Check", "On each", "What it asks"], [(f"`{c.name}`", c.scope, c.documentation) for c in ordered]
     )
+
+
+def sources():
+    rows = [(f"`{name}`", each.gives, "yes" * each.core, each.to_get) for name, each in SOURCES.items()]
+    return table(["Source", "Gives", "Core", "If its tool is missing"], rows)
 
 
 def counter_limits():

@@ -46,7 +46,7 @@ def _of_record(record, records):
 def current():
     records = {}
     top = _of_record(JobReport, records)
-    top["required"] = list(get_type_hints(Report))
+    top["required"] = [name for name in get_type_hints(Report) if name in Report.__required_keys__]
     top["properties"]["format"] = {"const": FORMAT}
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils._ansible import fabric, load, slices
+from ..plugin_utils._ansible import fabric, load, settings, slices
 from ..plugin_utils._ansible.actions import FleetAction, Variables, artifact, declared_for, output_dir
 from ..plugin_utils._ansible.values import plain
 from ..plugin_utils._model.errors import InputError
@@ -30,9 +30,9 @@ class ActionModule(FleetAction):
             evidence["subnets"] = fabric.saved_topology(ours) or evidence["subnets"]
             intent = fabric.intent(ours, intent)
         inventory = {*variables["groups"]["all"], *saved} if variables["groups"]["all"] else None
-        report, outcome = judge_run(
-            run, declared_for(given), evidence, intent, load.least_gap(ours), inventory
-        )
+        # A triage of logs alone has no host to say what is skipped or required.
+        declared = declared_for(given) or {"": settings.declared(ours)}
+        report, outcome = judge_run(run, declared, evidence, intent, load.least_gap(ours), inventory)
         summary = terminal.render(report, str(run.path / "report.html"))
         if arguments.get("discover"):
             summary += "\n" + discovery.write(run, report, outcome, variables["groups"])

@@ -14,7 +14,7 @@ ONE_FAULT = [
     (fault("port_in_init", rail=3), "fail", "port_not_configured", "mlx5_3"),
     (fault("flapping_link", rail=4), "fail", "flapping_link", "mlx5_4"),
     (fault("counter", rail=4, name="symbol_error", per_second=20), "fail", "link_errors", "mlx5_4"),
-    (fault("counter", rail=4, name="symbol_error", total=65535), "warn", "saturated_counter", "mlx5_4"),
+    (fault("counter", rail=4, name="port_xmit_discards", total=65535), "warn", "saturated_counter", "mlx5_4"),
     (fault("counter", rail=4, name="packet_seq_err", per_second=900), "warn", "transport_retries", "mlx5_4"),
     (fault("missing_nic", rail=6), "fail", "rail_missing", None),
     (fault("ethernet_mode", rail=6), "fail", "wrong_link_layer", "mlx5_6"),

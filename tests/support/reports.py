@@ -30,7 +30,7 @@ def sixteen():
         fault("missing_nic", "su2-n1", rail=6),
         fault("weak_lane", "su2-n2", rail=1, dbm=-4.5),
         fault("unreachable", "su2-n4"),
-        fault("broken_tool", "su2-n5", tool="mlxlink", how="garbled"),
+        fault("broken_tool", "su2-n5", tool="mlxlink"),
         fault("old_firmware", "su2-n7", rail=3),
     ]
     report = Fleet(*faults, nodes="su[1-2]-n[1-8]").measure(benchmarks=["perftest", "nccl"]).report()

@@ -3,7 +3,10 @@
 from datetime import datetime, timedelta, timezone
 
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._compliance.waivers import read_waivers
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.evidence import no_intent
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.evidence import (
+    no_intent,
+    nothing_yet,
+)
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.run_folder import RunFolder
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.judge import judge_run
 
@@ -33,8 +36,7 @@ class Site:
         self.run.save("intent", no_intent() | {"waivers": read_waivers(waivers)})
         for item in evidence:
             self.run.save_evidence(self.run.with_its_past(item, int(now.timestamp()), self.warnings.append))
-        if sweep:
-            self.run.save("fabric", sweep_fabric(simulated, evidence)[0])
+        self.run.save("fabric", sweep_fabric(simulated, evidence)[0] if sweep else nothing_yet(0))
         if campaign:
             self.run.save("benchmarks", campaign.as_json())
         return judge_run(self.run, {}, inventory=inventory)[0]

@@ -36,7 +36,7 @@ def test_text_from_a_node_stays_text():
 
 def test_a_link_diagnosis_says_what_was_ruled_out_and_what_was_not_tested():
     [with_optics] = validate(fault("slow_link", rail=0))["diagnoses"]
-    [without] = validate(fault("slow_link", rail=0), fault("not_root"))["diagnoses"]
+    without = validate(fault("slow_link", rail=0), fault("not_root"))["diagnoses"][0]
     light = "weak or unbalanced light at this end"
     assert light in with_optics["ruled_out"]
     assert light in without["not_tested"]

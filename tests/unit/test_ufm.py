@@ -94,7 +94,7 @@ def test_trouble_with_ufm_is_said_and_the_nodes_are_still_judged(tmp_path, optio
         server.misbehave = misbehave
         report = validate(server, simulated, **options)
     assert why in report["headline"]
-    assert places(report) == [("fail", "degraded_link", RAIL[0])]
+    assert places(report) == [("fail", "degraded_link", RAIL[0]), ("unknown", "not_measured")]
     assert TOKEN not in str(report)
     assert "/elsewhere" not in server.requests
 

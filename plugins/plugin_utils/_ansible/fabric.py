@@ -97,8 +97,9 @@ def advance(
     run: RunFolder, evidence: FabricEvidence, hosts: Sequence[sweep.Vantage], wanted: sweep.Wishes
 ) -> dict[str, Any]:
     """Save what is known, and return the task result that names the next step, if there is one."""
-    run.save("fabric", evidence)
     step = sweep.next_step(evidence, hosts, wanted)
+    evidence["unfinished"] = step is not None
+    run.save("fabric", evidence)
     if step is None:
         if evidence["subnets"]:
             run.save_fabric_last_seen(remember(evidence, sweep.rail_keys(hosts)))

@@ -101,6 +101,7 @@ def _fabric(parts: Sequence[FabricEvidence]) -> FabricEvidence:
     whole["ibdiagnet"] = max((part["ibdiagnet"] for part in parts), key=len)
     whole["visits"] = [visit for part in parts for visit in part["visits"]]
     whole["gaps"] = _once(gap for part in parts for gap in part["gaps"])
+    whole["unfinished"] = any(part.get("unfinished") for part in parts)
     whole["drained"] = {host: reason for part in parts for host, reason in part["drained"].items()}
     return whole
 

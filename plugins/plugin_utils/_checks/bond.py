@@ -10,7 +10,7 @@ from .._model.bond import members_of, working_rates
 from .._model.ends import port_end
 from .._model.node import Node, per_node
 from .._model.wording import whole
-from .registry import PASS, Problem, Results, check, fail, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, unknown, unread, warn
 
 
 @check("host.bond", on="rail")
@@ -32,7 +32,7 @@ def bond(node: Node, port: Port) -> Results:
 def _of_members(node: Node, port: Port) -> Problem | None:
     members, rates = members_of(port), working_rates(port)
     if not rates or not all(rates) or not all(member["state"] for member in members):
-        return unknown("link rate", "the members of its bond could not be read", required=True)
+        return unread("link rate", "ports", None, "the members of its bond could not be read")
     count, rate = _expected(node, port["adapter"])
     is_short, seen = len(rates) < count or min(rates) < rate, ", ".join(map(_in_words, members))
     if not is_short and all(member["state"] == "up" for member in members):

@@ -10,7 +10,7 @@ from .._model.fabric.cabling import Cabling, PlannedCable, PlannedEnd
 from .._model.fabric.evidence import port_id, split_key
 from .._model.fabric.graph import Fabric, key_of
 from .._model.wording import counted, listed
-from .registry import PASS, Problem, Results, check, fail, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, left_out, unknown, warn
 
 
 class _Stray(NamedTuple):
@@ -48,9 +48,8 @@ def rail_alignment(fabric: Fabric, cabling: Cabling) -> Results:
         keys = {rail: key for rail, key in keys.items() if key not in cabling.partners}
         if norm.alone:
             if keys and sum(fabric.adapters_on[leaf] for leaf in {*leaves.values()}) > len(leaves) > 1:
-                yield unknown(
-                    "rail alignment", "no like node of the run shares its leaves", ends=[known(node=name)]
-                )
+                why = "no like node of the run shares its leaves"
+                yield left_out("rail alignment", None, why, ends=[known(node=name)])
             continue
         for rail, key in keys.items():
             if leaves[rail] != norm.leaves[rail]:
@@ -120,8 +119,9 @@ def plan(fabric: Fabric, cabling: Cabling) -> Results:
     if len(unseen) == len(cabling.planned):
         yield _bad_row("none of its devices is in this fabric", "")
     elif unseen:
-        yield unknown(
+        yield left_out(
             f"{counted(len(unseen), 'row')} of the cable plan",
+            None,
             f"neither end is in this fabric: {listed(unseen, 3)}",
         )
     else:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from ...module_utils._tools.rdma_sysfs import Port
 from .._model.change import Change, change
@@ -11,7 +12,10 @@ from .._model.evidence import port_identity
 from .._model.node import Node, per_node
 from .._model.wording import listed
 from .limits import PORT_LIMITS, rise_problem
-from .registry import PASS, Results, check, unknown, warn
+from .registry import PASS, Problem, Results, check, unread, warn
+
+_OF_BAD_SYMBOLS = ("symbol_error", "port_rcv_errors")
+_OF_BAD_FRAMES = ("rx_crc_errors_phy", "rx_symbol_err_phy", "rx_pcs_symbol_err_phy")
 
 
 class Reading(NamedTuple):
@@ -48,8 +52,10 @@ def _readings(node: Node, port: Port) -> Iterator[Reading]:
 
 
 def _measured(port: Port) -> bool:
+    """A count of the link's drops says nothing of its errors, and another maker's names are not known."""
+    names = _OF_BAD_FRAMES if port["link_layer"] == "Ethernet" else _OF_BAD_SYMBOLS
     counters = port["counters"]
-    return bool(counters and any(counters["second"].get(name) is not None for name in PORT_LIMITS))
+    return bool(counters and any(counters["second"].get(name) is not None for name in names))
 
 
 @check("counters.rising", on="rail")
@@ -87,30 +93,40 @@ def total(node: Node, port: Port) -> Results:
 
 @check("counters.saturated", on="rail")
 def saturated(node: Node, port: Port) -> Results:
-    """No error counter is stuck at its ceiling, where it hides new errors. One that is warns."""
+    """No error counter is stuck at its ceiling, where it hides new errors. That makes the run incomplete if
+    the counter's rise could fail, and otherwise warns."""
     stuck = {r.name: r.total for r in readings(node, port) if r.in_run.state == "saturated"}
     if stuck:
         names = listed(f"{name} ({count})" for name, count in stuck.items())
-        yield warn(
-            "saturated_counter", f"saturated, so no rise can be seen: {names}", "below the ceiling", stuck
-        )
+        yield at_ceiling(stuck, "counters", f"saturated, so no rise can be seen: {names}")
     elif _measured(port):
         yield PASS
 
 
+def at_ceiling(stuck: Mapping[str, int | None], source: str, summary: str, **details: Any) -> Problem:
+    problem = warn("saturated_counter", summary, "below the ceiling", stuck, **details)
+    if not any(PORT_LIMITS[name].fail for name in stuck):
+        return problem
+    step = "Note the values, clear them with perfquery -R so that new errors can be seen, and run again."
+    return replace(
+        problem, status="unknown", required=True, topic="saturated counters", source=source, next_step=step
+    )
+
+
 @check("counters.readable", on="rail")
 def readable(node: Node, port: Port) -> Results:
-    """The error counters could be read twice, and nobody cleared them in between."""
+    """The error counters could be read twice, and nobody cleared them in between. Otherwise the run is
+    incomplete."""
     states = [(r.name, r.in_run.state) for r in readings(node, port)]
-    unread = [name for name, state in states if state == "unreadable"]
+    unreadable = [name for name, state in states if state == "unreadable"]
     reset = [name for name, state in states if state == "reset"]
-    if not _measured(port):
-        yield unknown(
-            "counters", "no error counter could be read" if port["counters"] else "they were not gathered"
-        )
-    elif unread:
-        yield unknown("some counters", f"{listed(unread)} could not be read")
+    gap = node.gap("ethernet_counters", port["name"])
+    if gap or not _measured(port):
+        why = "it shows no error counter that is known" if port["counters"] else "they were not gathered"
+        yield unread("counters", "counters", gap, why)
+    elif unreadable:
+        yield unread("some counters", "counters", None, f"{listed(unreadable)} could not be read")
     elif reset:
-        yield unknown("some counters", f"{listed(reset)} was reset during the run")
+        yield unread("some counters", "counters", None, f"{listed(reset)} was reset during the run")
     else:
         yield PASS

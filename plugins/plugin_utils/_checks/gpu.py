@@ -12,7 +12,7 @@ from .._model.evidence import gpu_identity
 from .._model.node import Node
 from .._model.wording import counted, listed, whole
 from .host import drift
-from .registry import PASS, Results, check, fail, unknown, warn
+from .registry import PASS, Results, check, fail, unread, warn
 
 _LEAST_TEMPERATURE_MARGIN_C = 3
 _SLOWDOWNS = {
@@ -39,15 +39,15 @@ def readable(node: Node) -> Results:
     if not node.facts["gpus"]:
         if present or suspicious:
             otherwise = "they were not gathered" if node.facts["gpus"] is None else "nvidia-smi listed none"
-            yield unknown("GPUs", node.why_unread("gpus", otherwise=otherwise), required=True)
+            yield unread("GPUs", "gpus", gap, otherwise)
         return
     for gpu in node.gpus:
         if gpu["name"] and gpu["clock_events"] is not None:
             yield PASS
         else:
-            yield unknown(
-                "GPUs", "nvidia-smi gave no usable readings", required=True, where=gpu_end(node, gpu)
-            )
+            yield unread("GPUs", "gpus", None, "nvidia-smi gave no usable readings", where=gpu_end(node, gpu))
+    if gap := node.gap("gpu_topology"):
+        yield unread("the GPUs' topology", "gpus", gap, aspect="topology")
 
 
 def _slots(node: Node) -> Iterator[tuple[str, tuple[int, tuple[str, ...]]]]:
@@ -149,7 +149,7 @@ def ecc(node: Node, gpu: Gpu) -> Results:
     elif state["volatile_uncorrectable"] == 0:
         yield PASS
     elif state["enabled"] and not gpu["mig"]:
-        yield unknown("ECC", "nvidia-smi gave no ECC counts")
+        yield unread("ECC", "gpus", None, "nvidia-smi gave no ECC counts")
 
 
 @check("gpu.row_remaps", on="gpu")
@@ -218,7 +218,8 @@ def gpudirect(node: Node) -> Results:
     if support["peermem"] or support["dma_buf"]:
         yield PASS
     elif support["dma_buf"] is None:
-        yield unknown("GPUDirect", "nvidia-peermem is not loaded, and the driver's flavour could not be read")
+        why = "nvidia-peermem is not loaded, and the driver's flavour could not be read"
+        yield unread("GPUDirect", "gpudirect", None, why)
     else:
         summary = "nvidia-peermem is not loaded, and this driver and kernel cannot use DMA-BUF"
         yield (fail if usual and usual.value else warn)(

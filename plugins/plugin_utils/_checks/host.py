@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._model.node import Node
-from .registry import PASS, Results, check, unknown, warn
+from .registry import PASS, Results, check, unknown, unread, warn
 
 VERSIONS = {"nvidia_driver": "NVIDIA driver", "rdma_driver": "mlx5 driver", "kernel": "kernel"}
 _LEAST_MEMLOCK_BYTES = 2**30
@@ -18,7 +18,7 @@ def hardware(node: Node) -> Results:
         yield PASS
         return
     if node.facts["ports"] is None or node.gap("ports"):
-        yield unknown("RDMA ports", node.why_unread("ports"), required=True)
+        yield unread("RDMA ports", "ports", node.gap("ports"), "they were not gathered")
     elif any(device["kind"] == "nic" for device in node.pci.values()):
         why = "PCI shows RDMA adapters, but no driver has registered them"
         yield unknown("RDMA ports", why, "rdma_driver_missing", required=True)
@@ -29,11 +29,12 @@ def hardware(node: Node) -> Results:
 
 @check("host.kernel_log", on="node")
 def kernel_log(node: Node) -> Results:
-    """The kernel's log could be read. Without it, Xids and link events are not checked."""
-    if node.facts["kernel_log"] is not None:
+    """The kernel's log could be read. Without it Xids and link events are not checked, and the run is
+    incomplete."""
+    if node.facts["kernel_log"] is not None and not node.gap("kernel_log"):
         yield PASS
     elif node.ports or node.gpu_addresses:
-        yield unknown("the kernel log", node.why_unread("kernel_log"))
+        yield unread("the kernel log", "kernel_log", node.gap("kernel_log"), "it was not gathered")
 
 
 def versions(node: Node) -> Iterator[tuple[str, str | None]]:

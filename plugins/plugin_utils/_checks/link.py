@@ -14,7 +14,7 @@ from .._model.rails import is_named, place
 from .._model.wording import counted, listed, whole
 from .host import drift
 from .optics import is_dark
-from .registry import PASS, Problem, Results, check, fail, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, unknown, unread, warn
 
 
 @check("link.rail_count", on="node")
@@ -23,11 +23,11 @@ def rail_count(node: Node) -> Results:
     share evenly. Fewer fails. A declared name that no node has is taken for a mistake in the setting."""
     if not node.ports:
         return
-    unread = [gap for gap in node.facts["gaps"] if gap["source"] == "ports"]
+    gaps = [gap for gap in node.facts["gaps"] if gap["source"] == "ports"]
     # A device that could not be read may be a rail, unless all rails are accounted for without it.
-    if unread and not 0 < len(node.declared.rails or node.gpu_addresses) <= len(node.rails):
-        for gap in unread:
-            yield unknown("RDMA ports", gap["detail"], required=True, where=known(device=gap["device"]))
+    if gaps and not 0 < len(node.declared.rails or node.gpu_addresses) <= len(node.rails):
+        for gap in gaps:
+            yield unread("RDMA ports", "ports", gap, where=known(device=gap["device"]))
     elif node.declared.rails:
         yield from _declared_rails(node, node.declared.rails)
     else:
@@ -100,7 +100,7 @@ def state(node: Node, port: Port) -> Results:
     it makes the run incomplete instead."""
     now, physical = port["state"], port["physical_state"]
     if now is None:
-        yield unknown("link state", "the port's state could not be read", required=True)
+        yield unread("link state", "ports", None, "the port's state could not be read")
     elif now == "active":
         yield PASS
     elif node.starting:
@@ -125,7 +125,7 @@ def rate(node: Node, port: Port) -> Results:
         return
     observed, expected = port["rate_gbps"], expectations.link_rate(node, port)
     if not observed or expected is None:
-        yield unknown("link rate", "the port's rate could not be read", required=True)
+        yield unread("link rate", "ports", None, "the port's rate could not be read")
     elif observed < expected.value:
         shape = " ".join(filter(None, [f"{port['lanes']}X" if port["lanes"] else "", port["speed"]]))
         summary = f"it runs at {observed:g} Gb/s{f' ({shape})' if shape else ''}, expected {expected.value:g}"

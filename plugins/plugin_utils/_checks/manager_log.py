@@ -12,7 +12,7 @@ from .._model.fabric.evidence import port_key, split_key, visit_gaps
 from .._model.fabric.graph import Fabric, Link, key_of
 from .._model.node import STARTING_SECONDS
 from .._model.wording import counted, moment
-from .registry import PASS, Problem, Results, check, fail, or_pass, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, left_out, or_pass, unread, warn
 
 _RECENT_SECONDS = 24 * 3600
 _SHUTDOWN_SECONDS = 900  # From a host's links going down to its next boot.
@@ -68,9 +68,11 @@ def flaps(fabric: Fabric, cabling: Cabling) -> Results:
     that restarted. OpenSM names only the switch, so the port is the one whose counter has the drops. From 10
     changes at a known port it fails, and otherwise warns."""
     gaps = visit_gaps(fabric.evidence, "manager_log")
-    if gaps or (fabric.evidence["events"] is None and fabric.infiniband):
-        why = gaps[0]["detail"] if gaps else "it is on no checked node: set fabric_opensm_host"
-        yield unknown("the subnet manager's log", why)
+    topic = "the subnet manager's log"
+    if gaps:
+        yield unread(topic, "manager_log", gaps[0])
+    elif fabric.evidence["events"] is None and fabric.infiniband:
+        yield left_out(topic, "manager_log", "it is on no checked node: set fabric_opensm_host")
     if fabric.evidence["events"] is None:
         return
     if not _recent(fabric, "link_change"):

@@ -11,7 +11,7 @@ from .._model.nccl import admits, exact_filter, is_site_policy, settings_of, sou
 from .._model.node import Node
 from .._model.roce import roce_rails
 from .._model.wording import listed
-from .registry import PASS, Problem, Results, check, fail, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, unread, warn
 
 # Each with the values that cost speed.
 _FOR_DEBUGGING = {
@@ -55,7 +55,7 @@ def hca_filter(node: Node) -> Results:
     """`NCCL_IB_HCA` admits every rail, and no setting turns RDMA off. Otherwise it fails. It warns if it
     also admits another active port, as a prefix does, or ports of two link layers, as no filter can."""
     if gap := node.gap("nccl_conf"):
-        yield unknown("NCCL's settings", gap["detail"])
+        yield unread("NCCL's settings", "nccl", gap)
     if not _can_be_judged(node):
         return
     given, right = settings_of(node).get("NCCL_IB_HCA", ""), exact_filter(node)

@@ -11,7 +11,7 @@ from .._model.evidence import gpu_identity
 from .._model.node import Node
 from .._model.wording import listed
 from .limits import NVLINK_ERRORS, NVLINK_RECOVERY, rise_problem
-from .registry import PASS, Problem, Results, check, fail, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, unknown, unread, warn
 
 _JUST_BOOTED = "it is still training after boot"
 _HEALTHY = {"summary": ("Healthy",), "bandwidth": ("Full",), "route_unhealthy": ("False",)}
@@ -46,16 +46,15 @@ def links(node: Node, gpu: Gpu) -> Results:
     if not expected:
         return
     if up is None or not status:
-        yield unknown(
-            "NVLink",
-            node.why_unread("nvlinks", otherwise=(status and status["message"]) or "no usable answer"),
+        yield unread(
+            "NVLink", "nvlink", node.gap("nvlinks"), (status and status["message"]) or "no usable answer"
         )
     elif up >= expected:
         yield _slow_links(node, gpu)
     elif node.starting:
-        yield unknown("NVLink", _JUST_BOOTED)
+        yield unknown("NVLink", _JUST_BOOTED, "starting", required=True)
     elif status["links"] and all(link["state"] != "inactive" for link in status["links"]):
-        yield unknown("NVLink", f"nvidia-smi listed only {up} of {expected} links")
+        yield unread("NVLink", "nvlink", None, f"nvidia-smi listed only {up} of {expected} links")
     else:
         down = [link["link"] for link in status["links"] if link["state"] == "inactive"]
         summary = f"{up} NVLinks are up, expected {expected}" + (
@@ -90,9 +89,7 @@ def errors(node: Node, gpu: Gpu) -> Results:
     samples = gpu["nvlink_errors"]
     if not samples:
         if _up(gpu):
-            yield unknown(
-                "NVLink errors", node.why_unread("nvlink_errors", otherwise="no counters were listed")
-            )
+            yield unread("NVLink errors", "nvlink", node.gap("nvlink_errors"), "no counters were listed")
         return
     earlier, ago = node.earlier(gpu_identity(gpu)) or ({}, 0)
     problems = []
@@ -122,7 +119,7 @@ def fabric(node: Node, gpu: Gpu) -> Results:
         f"{key} is {health[key]}" for key, good in _HEALTHY.items() if health.get(key, good[0]) not in good
     ]
     if state != "Completed" and node.starting:
-        yield unknown("NVLink", _JUST_BOOTED)
+        yield unknown("NVLink", _JUST_BOOTED, "starting", required=True)
     elif state != "Completed" or status not in ("Success", None):
         observed = ", ".join(filter(None, [state, status]))
         summary = f"its NVLink fabric state is {observed}, expected Completed, Success"
@@ -132,7 +129,7 @@ def fabric(node: Node, gpu: Gpu) -> Results:
             "nvlink_fabric_degraded", f"its NVLink fabric is not healthy: {listed(sick)}", "Healthy", health
         )
     elif status is None:
-        yield unknown("the NVLink fabric", "nvidia-smi gave a state but no status")
+        yield unread("the NVLink fabric", "nvlink", None, "nvidia-smi gave a state but no status")
     else:
         yield PASS
 
@@ -169,9 +166,9 @@ def fabric_manager(node: Node) -> Results:
     if nvidia["fabric_manager_running"]:
         yield PASS
     elif nvidia["fabric_manager_running"] is None:
-        yield unknown("Fabric Manager", node.why_unread("fabric_manager"))
+        yield unread("Fabric Manager", "nvlink", node.gap("fabric_manager"), "it was not gathered")
     elif node.starting:
-        yield unknown("Fabric Manager", "it has not started yet after boot")
+        yield unknown("Fabric Manager", "it has not started yet after boot", "starting", required=True)
     else:
         report = warn if states <= {"Completed"} else fail
         yield report("fabric_manager_stopped", "Fabric Manager is not running", "running", "stopped")

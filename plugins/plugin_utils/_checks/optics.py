@@ -14,7 +14,7 @@ from .._model.light import Reading, optic_identity
 from .._model.node import Node
 from .._model.wording import duration
 from .counters import readings
-from .registry import PASS, Problem, Results, check, fail, or_pass, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, or_pass, unread, warn
 
 _DARK_DBM = -30.0
 _POWER_MARGIN_DB = 1.0
@@ -48,14 +48,17 @@ def lanes_in_use(port: Port, sensor: Sensor | None) -> dict[int, float]:
 def readable(node: Node, port: Port) -> Results:
     """`mlxlink` or `mstlink` gave the port's readings. A copper cable has none, and that is no gap."""
     optics = port["optics"]
+    gap = node.gap("optics", port["device"])
+    if optics is None and not gap and "optics" in node.facts["subsets"]:
+        return  # A virtual function, or a device's second port, has no module of its own to ask.
     if optics is None:
-        yield unknown("optics", node.why_unread("optics", port["device"]))
+        yield unread("optics", "optics", gap, "they were not gathered")
     elif optics["tool_error"]:
-        yield unknown("some optics", optics["tool_error"])
+        yield unread("some optics", "optics", None, optics["tool_error"])
     elif port["state"] == "down" or optics["effective_ber"] is not None or optics["rx_power_dbm"]:
         yield PASS
     else:
-        yield unknown("optics", "the tool gave neither power nor error rates")
+        yield unread("optics", "optics", None, "the tool gave neither power nor error rates")
 
 
 def _against_limits(port: Port, sensor: Sensor | None, verb: str, unit: str, margin: float = 0) -> Results:

@@ -16,7 +16,7 @@ from .._model.evidence import gpu_identity
 from .._model.node import Node, per_node, per_pci_tree
 from .._model.wording import listed, whole
 from .limits import PCIE_REPLAYS, rise_problem
-from .registry import PASS, Problem, Results, check, fail, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, not_installed, unread, warn
 
 _GTS_BY_GENERATION = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
 _NODES_FOR_A_NORM = 3
@@ -182,14 +182,14 @@ def capacity(node: Node, port: Port) -> Results:
 @check("pcie.readable", on="node")
 def readable(node: Node) -> Results:
     """Sysfs shows the PCIe link of every rail."""
-    unread = [
-        port for _, port in node.rails if not any(link.now["width"] for link in _path(node, port["pci"]))
-    ]
-    if unread:
-        otherwise = "it was not gathered" if node.facts["pci"] is None else "sysfs shows no link for the NICs"
-        yield unknown("PCIe paths", node.why_unread("pci", otherwise=otherwise))
-    elif node.rails:
-        yield PASS
+    if all(any(link.now["width"] for link in _path(node, port["pci"])) for _, port in node.rails):
+        yield from [PASS] if node.rails else []
+    elif node.facts["pci"] is None or node.gap("pci"):
+        yield unread("PCIe paths", "pcie", node.gap("pci"), "they were not gathered")
+    elif node.facts["host"]["virtual"] or not any(port["pci"] for _, port in node.rails):
+        yield not_installed("PCIe paths", "pcie", "a guest or a software device shows no PCIe link")
+    else:
+        yield unread("PCIe paths", "pcie", None, "sysfs shows no link for the NICs")
 
 
 def _bare_hgx(node: Node) -> bool:
@@ -218,7 +218,7 @@ def acs(node: Node) -> Results:
         summary = f"ACS redirect is on between GPU and NIC at {listed(redirecting, 3)}, expected off"
         yield (fail if _bare_hgx(node) else warn)("acs_enabled", summary, "off", redirecting)
     elif any(bridge["acs_redirect"] is None for bridge in bridges):
-        yield unknown("ACS", node.why_unread("acs", otherwise="lspci did not show it for every bridge"))
+        yield unread("ACS", "acs", node.gap("acs"), "lspci did not show it for every bridge")
     else:
         yield PASS
 

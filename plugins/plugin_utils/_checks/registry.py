@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+from ...module_utils._probe import Gap
 from .._model.finding import End, Status
+from .._model.sources import SOURCES
 
 Scope = Literal["node", "rail", "gpu", "fabric", "benchmarks", "job"]
 
@@ -28,11 +30,13 @@ class Problem:
     ends: list[End] = field(default_factory=list)  # A check of the whole fabric gives the place itself.
     required: bool = False
     topic: str | None = None  # For an unknown: what was not checked, as the verdict's line words it.
+    source: str | None = None  # For an unknown: its name in `fabric_skip`, if that is not the check's family.
     next_step: str | None = None  # In place of the cause's own.
     time: float | None = None  # When it last happened, where a log says so.
     group: str | None = None  # Findings in different places that are one fault share this.
 
 
+LEFT_OUT = "left_out"
 PASS = None
 Results = Iterator[Problem | None]
 F = TypeVar("F", bound=Callable[..., Results])
@@ -70,6 +74,23 @@ def warn(cause: str, summary: str, expected: object, observed: object, **details
 
 def unknown(topic: str, why: str, cause: str = "not_measured", **details: Any) -> Problem:
     return Problem("unknown", cause, why, topic=topic, **details)
+
+
+def unread(topic: str, source: str, gap: Gap | None, otherwise: str = "", **details: Any) -> Problem:
+    """Only an extra tool that is not installed leaves the run complete."""
+    absent = gap is not None and gap["reason"] == "missing"
+    advice = SOURCES[source].to_get if absent else None
+    why, required = gap["detail"] if gap else otherwise, SOURCES[source].core or not absent
+    return unknown(topic, why, source=source, required=required, next_step=advice or None, **details)
+
+
+def not_installed(topic: str, source: str, why: str, **details: Any) -> Problem:
+    return unread(topic, source, Gap(source=source, device=None, reason="missing", detail=why), **details)
+
+
+def left_out(topic: str, source: str | None, why: str, **details: Any) -> Problem:
+    """Nobody asked for it, so it counts as skipped unless `fabric_require` names its family."""
+    return unknown(topic, why, LEFT_OUT, source=source, required=False, **details)
 
 
 def or_pass(problems: Sequence[Problem]) -> Results:

@@ -7,7 +7,7 @@ from .._model.fabric.ethernet import heard_on
 from .._model.node import Node
 from .._model.roce import carries, rdma_mtu, roce_rails, wanted_mtu
 from .._model.wording import counted
-from .registry import PASS, Results, check, fail, unknown, warn
+from .registry import PASS, Results, check, fail, unread, warn
 
 FULL_MTU = 4200  # Room for RDMA's largest packets.
 
@@ -22,7 +22,7 @@ def gid(node: Node, port: Port) -> Results:
     if best and address_of(best):
         yield PASS
     elif not any(each["type"] for each in port["gids"]):
-        yield unknown("GIDs", "their types could not be read")
+        yield unread("GIDs", "ports", None, "their types could not be read")
     elif best is None:
         yield fail("roce_gid", "it has no RoCE v2 GID, expected one", "RoCE v2", "RoCE v1")
     else:
@@ -76,7 +76,9 @@ def switch_mtu(node: Node, port: Port) -> Results:
 def queue_pairs(node: Node, port: Port) -> Results:
     """No queue pair is in error. One that is warns: a dead peer or any hop can have caused it."""
     broken = port["roce"]["queue_pairs_in_error"] if port["roce"] else None
-    if broken is not None:
+    if port["roce"] and (gap := node.gap("queue_pairs")):
+        yield unread("queue pairs", "queue_pairs", gap)
+    elif broken is not None:
         summary = f"{counted(broken, 'queue pair')} in error, expected none"
         yield warn("transport_retries", summary, 0, broken) if broken else PASS
 

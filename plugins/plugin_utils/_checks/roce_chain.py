@@ -21,7 +21,7 @@ from .._model.roce import (
     wanted_lane,
 )
 from .._model.wording import listed
-from .registry import Problem, Results, check, fail, or_pass, unknown, warn
+from .registry import Problem, Results, check, fail, not_installed, or_pass, unread, warn
 
 # The breaks that keep traffic out of the lossless lane, from the first hop to the last.
 OF_PFC = (
@@ -54,15 +54,18 @@ def chain(node: Node, port: Port) -> Results:
     if roce := port["roce"]:
         yield from or_pass(breaks(node, port, roce))
     elif port["link_layer"] == "Ethernet":
-        yield unknown("RoCE settings", node.why_unread("ports", port["device"], "they were not gathered"))
+        yield unread("RoCE settings", "qos", node.gap("ports", port["device"]), "they were not gathered")
 
 
 def breaks(node: Node, port: Port, roce: Roce) -> list[Problem]:
     """Past a break the wanted lane is followed, so that one run shows all that has to be put right."""
     qos, wanted = roce["qos"], wanted_lane(node)
     if qos is None or qos["trust"] is None:
-        why = node.why_unread("qos", port["name"], "the NIC does not show what it trusts")
-        return [unknown("the NIC's QoS", why, aspect="nic"), *_around_the_nic(node, port, roce)]
+        gap, hops = node.gap("qos", port["name"]), _around_the_nic(node, port, roce)
+        return [
+            unread("the NIC's QoS", "qos", gap, "the NIC does not show what it trusts", aspect="nic"),
+            *hops,
+        ]
     if (level := tagged_priority(node, port, roce)) is not None:
         return [*_at_nic(node, roce, level), *_at_switch(node, port, Lane(0, level), "pcp")]
     found = class_of(node, roce) or 0
@@ -90,7 +93,7 @@ def _around_the_nic(node: Node, port: Port, roce: Roce) -> list[Problem]:
     if known or on_most_rails(node, "class"):
         hops += _class(node, roce, wanted)
     if known or (found and wanted.priority in (on_most_rails(node, "ecn") or ())):
-        hops += _ecn(roce, wanted.priority)
+        hops += _ecn(node, roce, wanted.priority)
     if known:
         hops += _at_switch(node, port, wanted, "dscp")
     return [problem for problem in hops if problem.status != "unknown"]
@@ -131,7 +134,7 @@ def _mapping(roce: Roce, wanted: Lane) -> Iterator[Problem]:
             "nic_trust", "the NIC trusts PCP and its traffic has no VLAN tag, expected DSCP", "dscp", "pcp"
         )
     elif priority is None and roce["qos"] and not roce["qos"]["dscp_priorities"]:
-        yield unknown("the NIC's DSCP map", "the tool did not show it", aspect="nic_dscp_map")
+        yield unread("the NIC's DSCP map", "qos", None, "the tool did not show it", aspect="nic_dscp_map")
     elif (priority or 0) != wanted.priority:
         summary = f"the NIC maps DSCP {wanted.dscp} to priority {priority or 0}, expected {wanted.priority}"
         yield _break("nic_dscp_map", summary, wanted.priority, priority or 0)
@@ -143,13 +146,15 @@ def _at_nic(node: Node, roce: Roce, priority: int) -> Iterator[Problem]:
         yield _break(
             "nic_pfc", f"the NIC has PFC on {_on(pfc)}, and the traffic is on {priority}", [priority], pfc
         )
-    yield from _ecn(roce, priority)
+    yield from _ecn(node, roce, priority)
 
 
-def _ecn(roce: Roce, priority: int) -> Iterator[Problem]:
+def _ecn(node: Node, roce: Roce, priority: int) -> Iterator[Problem]:
     ecn = roce["ecn"]
-    if ecn is None:
-        yield unknown("the NIC's ECN", "this driver does not show it", aspect="nic_ecn")
+    if ecn is None and (gap := node.gap("ecn")):
+        yield unread("the NIC's ECN", "ecn", gap, aspect="nic_ecn")
+    elif ecn is None:
+        yield not_installed("the NIC's ECN", "ecn", "this driver does not show it", aspect="nic_ecn")
     elif off := [
         side
         for side, on in (("notify of", ecn["notifies"]), ("react to", ecn["reacts"]))
@@ -168,10 +173,10 @@ def _at_switch(node: Node, port: Port, lane: Lane, trust: str) -> Iterator[Probl
                 if problem.topic
                 else replace(problem, summary=f"{far.host} {far.port['name']} {problem.summary}")
             )
+    elif port["state"] != "down" and node.switch_trouble:
+        yield unread("QoS at the switch", "switches", None, node.switch_trouble, aspect="switch")
     elif port["state"] != "down":
-        yield unknown(
-            "QoS at the switch", "its port was not read: see the group roce_switches", aspect="switch"
-        )
+        yield not_installed("QoS at the switch", "switches", "its port was not read", aspect="switch")
 
 
 def switch_breaks(port: SwitchPort, lane: Lane, trust: str, lossy: bool) -> Iterator[Problem]:
@@ -201,5 +206,6 @@ def switch_breaks(port: SwitchPort, lane: Lane, trust: str, lossy: bool) -> Iter
         "PFC": pfc is not None or lossy,
         "ECN": ecn is not None,
     }
-    if unread := [name for name, known in read.items() if not known]:
-        yield unknown("QoS at the switch", f"it did not show its {listed(unread)}", aspect="switch")
+    if lacking := [name for name, known in read.items() if not known]:
+        why = f"it did not show its {listed(lacking)}"
+        yield unread("QoS at the switch", "switches", None, why, aspect="switch")

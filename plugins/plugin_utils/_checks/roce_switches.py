@@ -5,22 +5,34 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...module_utils._probe import Gap
 from .._model.ends import known
 from .._model.fabric.cabling import Cabling
 from .._model.fabric.graph import Fabric, key_of
 from .._model.node import FarEnd, Node
 from .._model.roce import carries, roce_rails, wanted_lane, wanted_mtu
 from .._model.wording import listed
-from .registry import PASS, Results, check, fail, or_pass, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, or_pass, unread, warn
 from .roce_chain import switch_breaks
 
 
 @check("switch.facts", on="fabric")
 def facts(fabric: Fabric, cabling: Cabling) -> Results:
-    """Every host in the group `roce_switches` gave its facts. One that did not makes the run incomplete."""
+    """Every host in the group `roce_switches` gave all its facts. One that did not
+    makes the run incomplete."""
     for switch in fabric.evidence["switches"]:
         why, ends = f"{switch['host']}: {switch['problem']}", [known(switch=switch["host"])]
-        yield PASS if switch["facts"] else unknown("a switch", why, required=True, ends=ends)
+        if not switch["facts"]:
+            yield unread("a switch", "switches", None, why, ends=ends)
+            continue
+        gaps = {gap["source"]: gap for gap in switch["facts"]["gaps"]}
+        yield from or_pass([_part_unread(switch["host"], gap) for gap in gaps.values()])
+
+
+def _part_unread(host: str, gap: Gap) -> Problem:
+    named: Gap = {**gap, "detail": f"{host}: {gap['detail']}"}
+    problem = unread("part of a switch", "switches", named, aspect=gap["source"], ends=[known(switch=host)])
+    return replace(problem, next_step=None)
 
 
 def uplinks(fabric: Fabric) -> Iterator[tuple[str, FarEnd, Node]]:

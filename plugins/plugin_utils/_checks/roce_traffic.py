@@ -14,7 +14,7 @@ from .._model.fabric.graph import Fabric, key_of
 from .._model.node import FarEnd, Node
 from .._model.roce import wanted_lane
 from .._model.wording import counted
-from .registry import Problem, Results, check, fail, or_pass, unknown, warn
+from .registry import Problem, Results, check, fail, or_pass, unread, warn
 from .roce_chain import OF_PFC, breaks
 from .roce_switches import uplinks
 
@@ -118,10 +118,10 @@ def traffic(fabric: Fabric, cabling: Cabling) -> Results:
     marking = any(flow.marks or flow.handled or flow.ignored for flow in watched)
     for flow in watched:
         if flow.nic_drops is None and _rise(flow.port["counters"], r"\w+_pause") is None:
-            why = flow.node.why_unread(
-                "ethernet_counters", flow.port["name"], "this NIC has none that is known"
+            gap = flow.node.gap("ethernet_counters", flow.port["name"])
+            yield unread(
+                "pause counters", "counters", gap, "this NIC has none that is known", **_ends(fabric, flow)
             )
-            yield unknown("pause counters", why, **_ends(fabric, flow))
         # A storm fills the queues behind it, so their drops and pauses say nothing more.
         elif not storms or not (flow.starts_storm or flow.paused):
             yield from or_pass([*_drops(fabric, flow), *_control(fabric, flow, marking)])
@@ -175,7 +175,9 @@ def _uncounted(far: FarEnd, node: Node) -> bool:
 
 def _drops(fabric: Fabric, flow: Flow) -> Iterator[Problem]:
     if (far := flow.node.far_ends.get(flow.port["name"])) and _uncounted(far, flow.node):
-        yield unknown("drops at the switch", _UNCOUNTED, aspect="drops", **_ends(fabric, flow))
+        yield unread(
+            "drops at the switch", "switches", None, _UNCOUNTED, aspect="drops", **_ends(fabric, flow)
+        )
     if flow.storm_warnings:
         summary = f"its receive queue was slow to drain {counted(flow.storm_warnings, 'time')}"
         yield warn("pause_storm", summary, 0, flow.storm_warnings, aspect="storm", **_ends(fabric, flow))
@@ -190,7 +192,9 @@ def _uplink_drops(fabric: Fabric) -> Iterator[Problem]:
     for key, far, node in uplinks(fabric):
         count, pfc = _rise(far.port["counters"], "discards") or 0, far.port["pfc_priorities"]
         if _uncounted(far, node):
-            yield unknown("drops at the switch", _UNCOUNTED, aspect="drops", ends=[fabric.end(key)])
+            yield unread(
+                "drops at the switch", "switches", None, _UNCOUNTED, aspect="drops", ends=[fabric.end(key)]
+            )
         elif count >= _LEAST_DROPS and not node.declared.roce_lossy:
             cause = (
                 "switch_pfc"

@@ -43,9 +43,10 @@ from . import (  # noqa: F401 (importing them registers their checks)
     topology,
 )
 from .custom import apply_rule
+from .gaps import family_of, settle
 from .reachability import unmeasured_node
 from .registry import CHECKS as CHECKS
-from .registry import PASS, Problem, Results, unknown
+from .registry import LEFT_OUT, PASS, Problem, Results, unknown
 
 # A finding of these families on a rail is about its whole link.
 _LINK_FAMILIES = ("link", "counters", "optics", "subnet", "roce", "benchmark")
@@ -57,6 +58,7 @@ class Outcome:
     groups: list[Peers]
     racks: dict[str, str]
     analysis: Analysis | None
+    declared: Mapping[str, Declared] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     passes: Counter[str] = field(default_factory=Counter)
 
@@ -73,6 +75,9 @@ class Outcome:
             self.passes[check] += passed
         return bool(every)
 
+    def settle_gaps(self) -> None:
+        settle(self.findings, self.declared, self.fabric.nodes)
+
 
 def run_checks(
     evidence: Sequence[Evidence],
@@ -87,7 +92,7 @@ def run_checks(
     fabric = Fabric(fabric_evidence or nothing_yet(0), intent or no_intent(), nodes, hosts)
     wiring = Cabling(fabric)
     racks = wiring.racks | {name: theirs.rack for name, theirs in declared.items() if theirs.rack}
-    outcome = Outcome(wiring, groups, racks, analysis)
+    outcome = Outcome(wiring, groups, racks, analysis, declared)
     if not hosts:
         nothing = unknown("the fleet", "no host was selected", "no_hosts", required=True)
         outcome.record("host.reachable", iter([nothing]), End())
@@ -100,7 +105,11 @@ def run_checks(
         fabric_wide |= _check_whole(outcome, "benchmarks", analysis, fabric.nodes)
     for node in nodes:
         _check_node(node, outcome, fabric_wide)
-    _complete(outcome, declared)
+    for finding in outcome.findings if not fabric_evidence else ():
+        if finding.get("source") == "switches":
+            finding["cause"] = LEFT_OUT
+    _complete(outcome)
+    outcome.settle_gaps()
     return outcome
 
 
@@ -108,14 +117,10 @@ def nothing_checked() -> Outcome:
     return Outcome(Cabling(Fabric(nothing_yet(0), no_intent(), [], [])), [], {}, None)
 
 
-def _family(check: str) -> str:
-    return check.partition(".")[0]
-
-
 def _check_whole(outcome: Outcome, scope: str, *given: object) -> set[str]:
     """Returns the families of which something applied."""
     checks = [check for check in CHECKS if check.scope == scope]
-    return {_family(c.name) for c in checks if outcome.record(c.name, c.run(*given), End())}
+    return {family_of(c.name) for c in checks if outcome.record(c.name, c.run(*given), End())}
 
 
 def _check_node(node: Node, outcome: Outcome, fabric_wide: set[str]) -> None:
@@ -129,7 +134,7 @@ def _check_node(node: Node, outcome: Outcome, fabric_wide: set[str]) -> None:
             outcome.passes[name] += len(results)
         if results:
             applied.add(name)
-    for family in sorted(set(node.declared.require) - set(map(_family, applied)) - fabric_wide):
+    for family in sorted(set(node.declared.require) - set(map(family_of, applied)) - fabric_wide):
         problem = unknown(f"{family} checks", "fabric_require asks for them, but none applied", required=True)
         outcome.record(f"{family}.required", iter([problem]), End(node=node.name))
 
@@ -170,7 +175,7 @@ def _finding(check: str, problem: Problem, place: End) -> Finding:
         device = short_name(first)
     # Adapters outside the run often share one description.
     stranger = None if host_name or "switch" in first else first.get("guid")
-    return Finding(
+    finding = Finding(
         id=":".join(filter(None, [check, host_name, device, stranger, problem.aspect])),
         check=check,
         status=problem.status,
@@ -187,17 +192,17 @@ def _finding(check: str, problem: Problem, place: End) -> Finding:
         time=problem.time,
         group=problem.group,
     )
+    if problem.source:
+        finding["source"] = problem.source
+    return finding
 
 
-def _complete(outcome: Outcome, declared: Mapping[str, Declared]) -> None:
-    """Add what a single check cannot know: the far end of a rail, the rack, and what the user requires."""
+def _complete(outcome: Outcome) -> None:
+    """Add what a single check cannot know: the far end of a rail, and the rack."""
     fabric = outcome.fabric
     rails = {(node.name, port["name"]): key for key, (node, port) in fabric.rails.items()}
-    required_anywhere = {family for theirs in declared.values() for family in theirs.require}
     for finding in outcome.findings:
-        name, family = finding["host"] or "", _family(finding["check"])
-        required = declared[name].require if name in declared else required_anywhere
-        finding["required"] |= finding["status"] == "unknown" and family in required
+        name, family = finding["host"] or "", family_of(finding["check"])
         key = rails.get((name, finding["device"] or ""))
         if key and len(finding["ends"]) == 1 and family in _LINK_FAMILIES:
             far = outcome.cabling.far_key(key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from ...module_utils._subnet import Manager, Subnet
 from .._model.ends import known, short_name
@@ -11,7 +12,8 @@ from .._model.fabric.evidence import is_ethernet, visit_gaps
 from .._model.fabric.graph import Fabric, key_of
 from .._model.finding import End
 from .._model.wording import counted, listed
-from .registry import PASS, Results, check, fail, unknown, warn
+from .registry import PASS, Results, check, fail, unread, warn
+from .topology import unswept
 
 
 def _subnet_end(fabric: Fabric, subnet: Subnet) -> End:
@@ -38,8 +40,9 @@ def manager(fabric: Fabric, cabling: Cabling) -> Results:
     for subnet in fabric.infiniband:
         masters, ends = _masters(subnet), [_subnet_end(fabric, subnet)]
         if subnet["managers"] is None:
-            why = next((gap["detail"] for gap in subnet["gaps"] if gap["source"] == "managers"), None)
-            yield unknown("the subnet manager", why or f"the {subnet['source']} does not show it", ends=ends)
+            gaps = [gap for gap in subnet["gaps"] if gap["source"] == "managers"]
+            why = f"the {subnet['source']} does not show it"
+            yield unswept(fabric, "the subnet manager", gaps, why, ends=ends)
         elif not masters:
             others = listed(f"{_where(fabric, other)} is {other['state']}" for other in subnet["managers"])
             summary = "no master subnet manager answers, expected one" + (f"; {others}" if others else "")
@@ -101,7 +104,7 @@ def port_state(fabric: Fabric, cabling: Cabling) -> Results:
 def ibdiagnet(fabric: Fabric, cabling: Cabling) -> Results:
     """With `fabric_ibdiagnet`, the tool finds no errors. Its errors warn, because many are old totals."""
     for gap in visit_gaps(fabric.evidence, "ibdiagnet"):
-        yield unknown("ibdiagnet", gap["detail"], aspect=gap["device"] or "")
+        yield replace(unread("ibdiagnet", "ibdiagnet", gap, aspect=gap["device"] or ""), required=True)
     for number, result in enumerate(fabric.evidence["ibdiagnet"]):
         failing = [stage for stage in result["stages"] if stage["errors"]]
         for stage in failing:

@@ -16,9 +16,10 @@ from .._model.fabric.cabling import Cabling
 from .._model.fabric.evidence import is_ethernet
 from .._model.fabric.graph import Fabric, Link, key_of, rate_of
 from .._model.wording import counted, listed, whole
-from .counters import Reading, readings
+from .counters import Reading, at_ceiling, readings
 from .limits import PORT_LIMITS, rise_problem
-from .registry import PASS, Problem, Results, check, fail, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, not_installed, unread, warn
+from .topology import unswept
 
 _SLOWEST_LANE_GBPS = 2.5
 _RESTART_SECONDS = 900
@@ -193,13 +194,8 @@ def _port_problems(fabric: Fabric, link: Link, port: SubnetPort) -> Iterator[Pro
         if problem := rise_problem(what, limit, reading.in_run, since, **details):
             yield replace(problem, status="warn") if link.kind == "other" else problem
         elif link.kind != "other" and reading.in_run.state == "saturated":
-            yield warn(
-                "saturated_counter",
-                f"{what} is saturated, so no rise can be seen",
-                0,
-                reading.total,
-                **details,
-            )
+            summary = f"{what} is saturated, so no rise can be seen"
+            yield at_ceiling({reading.name: reading.total}, "sweep", summary, **details)
         elif (
             link.kind != "other"
             and not reading.since_seen
@@ -218,25 +214,19 @@ def _port_problems(fabric: Fabric, link: Link, port: SubnetPort) -> Iterator[Pro
 @check("switch.readable", on="fabric")
 def readable(fabric: Fabric, cabling: Cabling) -> Results:
     """The counters of every linked switch port could be read. A saved topology and UFM have none."""
-    unread = sum(
-        not link.far["counters"] or (link.kind == "switches" and not link.near["counters"])
+    links = [
+        link
         for link in fabric.links
-    )
-    if unread:
-        details = (
-            gap["detail"]
-            for subnet in fabric.subnets
-            for gap in subnet["gaps"]
-            if gap["source"] == "switch_counters"
-        )
-        sources = {subnet["source"] for subnet in fabric.subnets}
-        usual = {
-            "sweep": "they did not answer",
-            "lldp": "the switch is not in the group roce_switches, or in --limit",
-        }
-        why = next(
-            details, usual.get(sources.pop() if len(sources) == 1 else "", "only a live sweep reads them")
-        )
-        yield unknown(f"switch counters on {counted(unread, 'link')}", why)
-    elif fabric.links:
-        yield PASS
+        if not link.far["counters"] or (link.kind == "switches" and not link.near["counters"])
+    ]
+    gaps = [gap for subnet in fabric.subnets for gap in subnet["gaps"] if gap["source"] == "switch_counters"]
+    topic = f"switch counters on {counted(len(links), 'link')}"
+    if not links:
+        yield from [PASS] if fabric.links else []
+    elif not all(is_ethernet(link.far["node_guid"]) for link in links):
+        swept = any(subnet["source"] == "sweep" for subnet in fabric.subnets)
+        yield unswept(fabric, topic, gaps, "they did not answer" if swept else "only a live sweep reads them")
+    elif why := fabric.switch_trouble or next((gap["detail"] for gap in gaps), None):
+        yield unread(topic, "switches", None, why)
+    else:
+        yield not_installed(topic, "switches", "the switch is not in the group roce_switches, or in --limit")

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
+from ...module_utils._probe import Gap
 from ...module_utils._subnet import PortId
 from .._model.ends import known, short_name
 from .._model.fabric.cabling import Cabling
@@ -11,7 +15,18 @@ from .._model.fabric.evidence import is_ethernet, port_key, split_key, visit_gap
 from .._model.fabric.graph import Fabric, is_infiniband
 from .._model.node import Node
 from .._model.wording import counted, duration, host_list, listed
-from .registry import PASS, Results, check, fail, unknown, warn
+from .registry import (
+    LEFT_OUT,
+    PASS,
+    Problem,
+    Results,
+    check,
+    fail,
+    left_out,
+    not_installed,
+    unread,
+    warn,
+)
 
 _PARTS_OF_A_SWEEP = {
     "topology": "part of the topology",
@@ -21,26 +36,34 @@ _PARTS_OF_A_SWEEP = {
 }
 
 
-def _why_unseen(fabric: Fabric, node: Node) -> str:
+def unswept(fabric: Fabric, topic: str, gaps: Sequence[Gap], otherwise: str, **details: Any) -> Problem:
+    """Something that a sweep reads was not read. A run that made no attempt was told to make none."""
+    if not gaps and not any(visit["module"] == "subnet_facts" for visit in fabric.evidence["visits"]):
+        return left_out(topic, "sweep", otherwise, **details)
+    gaps = gaps or visit_gaps(fabric.evidence, "topology")
+    worst = min(gaps, key=lambda gap: gap["reason"] == "missing", default=None)
+    return unread(topic, "sweep", worst, otherwise, **details)
+
+
+def _unseen(fabric: Fabric, node: Node) -> Problem:
+    topic, ends = "the far ends of rails", [known(node=node.name)]
     if not any(is_infiniband(port) for _, port in node.rails):
-        return node.why_unread("lldp", otherwise="LLDP shows no single neighbour on them")
-    gaps = [*fabric.evidence["gaps"], *(gap for visit in fabric.evidence["visits"] for gap in visit["gaps"])]
-    details = (
-        gap["detail"]
-        for gap in gaps
-        if gap["source"] not in ("ibdiagnet", "manager_log", "ufm_events", "scheduler")
-    )
+        if gap := node.gap("lldp"):
+            return unread(topic, "lldp", gap, ends=ends)
+        return not_installed(topic, "lldp", "LLDP shows no single neighbour on them", ends=ends)
     if fabric.from_file:
-        return "fabric_topology_file does not show their GUIDs"
-    return next(details, "no sweep showed them" if fabric.subnets else "no sweep was made")
+        return unread(topic, "sweep", None, "fabric_topology_file does not show their GUIDs", ends=ends)
+    problem = unswept(fabric, topic, [], "no sweep showed them" if fabric.subnets else "no sweep was made")
+    if problem.cause == LEFT_OUT and fabric.infiniband:
+        problem = unread(topic, "ufm", None, "UFM does not show them")
+    return replace(problem, ends=ends)
 
 
 @check("topology.readable", on="fabric")
 def readable(fabric: Fabric, cabling: Cabling) -> Results:
-    """A sweep, the saved topology, UFM or LLDP shows the far end of every rail that is up. With a cable
-    plan or a saved topology that is required, and otherwise said on the verdict's line. A damaged
-    `fabric.json` makes the run incomplete."""
-    asked_for = bool(fabric.intent["cables"]) or fabric.from_file
+    """A sweep, the saved topology, UFM or LLDP shows the far end of every rail that is up. If the tool for it
+    is not installed that warns, unless there is a cable plan. A tool that broke, and a sweep that was not
+    saved, make the run incomplete."""
     for node in fabric.nodes.values():
         keys = [
             fabric.key_for(port)
@@ -48,21 +71,29 @@ def readable(fabric: Fabric, cabling: Cabling) -> Results:
             if (is_infiniband(port) or port["roce"]) and port["state"] != "down"
         ]
         if any(not fabric.peer(key) and not (key and cabling.far_key(key) in fabric.ports) for key in keys):
-            why = _why_unseen(fabric, node) if all(keys) else "their GUIDs could not be read"
-            required = asked_for or not {"subnet", "switch"}.isdisjoint(node.declared.require)
-            yield unknown("the far ends of rails", why, required=required, ends=[known(node=node.name)])
+            problem = _unseen(fabric, node)
+            if not all(keys):
+                problem = replace(problem, summary="their GUIDs could not be read")
+            if not {"subnet", "switch"}.isdisjoint(node.declared.require) or fabric.intent["cables"]:
+                problem = replace(problem, required=True, cause="not_measured")
+            yield problem
         elif keys:
-            yield PASS
+            gap = node.gap("lldp") if any(port["roce"] for _, port in node.rails) else None
+            broken = gap and gap["reason"] != "missing"
+            yield unread("LLDP", "lldp", gap, ends=[known(node=node.name)]) if broken else PASS
     for subnet in fabric.subnets:
         for gap in (gap for gap in subnet["gaps"] if gap["source"] in _PARTS_OF_A_SWEEP):
             aspect = f"{subnet['nodes'][0]['guid']}-{gap['source']}"
-            yield unknown(_PARTS_OF_A_SWEEP[gap["source"]], gap["detail"], aspect=aspect)
+            yield unread(_PARTS_OF_A_SWEEP[gap["source"]], "sweep", gap, aspect=aspect)
+    # The user named these, so there is no excuse for them.
     for gap in visit_gaps(fabric.evidence, "scheduler"):
-        yield unknown("which nodes are drained", gap["detail"], aspect="scheduler")
+        yield unread("which nodes are drained", "scheduler", None, gap["detail"], aspect="scheduler")
     for gap in fabric.evidence["gaps"]:
-        topic = "UFM" if gap["source"].startswith("ufm") else "the fabric"
-        # Evidence that was gathered and then lost may have held a fault.
-        yield unknown(topic, gap["detail"], required=gap["source"] == "evidence", aspect=gap["source"])
+        topic, source = ("UFM", "ufm") if gap["source"].startswith("ufm") else ("the fabric", "sweep")
+        yield unread(topic, source, None, gap["detail"], aspect=gap["source"])
+    if fabric.evidence.get("unfinished"):
+        why = "the sweep was cut short, or its result could not be saved"
+        yield unread("the fabric", "sweep", None, why, aspect="unfinished")
 
 
 @check("topology.rail_linked", on="fabric")

@@ -39,3 +39,4 @@ class Declared:
     versions: dict[str, str] = field(default_factory=dict)
     custom_rules: list[Rule] = field(default_factory=list)
     require: list[str] = field(default_factory=list)
+    skip: list[str] = field(default_factory=list)

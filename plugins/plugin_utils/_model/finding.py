@@ -30,7 +30,12 @@ class End(TypedDict, total=False):
     label: str
 
 
-class Finding(TypedDict):
+class _OfAnUnknown(TypedDict, total=False):
+    source: str  # The entry of `fabric_skip` that accepts this gap.
+    skipped: bool  # It was left out on purpose, and does not touch the verdict.
+
+
+class Finding(_OfAnUnknown):
     """One check's result on one thing. `required` marks an unknown that makes the run incomplete."""
 
     id: str

@@ -92,6 +92,7 @@ class Node:
     doubtful: list[Port] = field(default_factory=list)
 
     far_ends: dict[str, FarEnd] = field(default_factory=dict)  # By the name of its rail.
+    switch_trouble: str | None = None  # Why an Ethernet switch that is in the inventory gave no facts.
     answers: dict[Hashable, Any] = field(default_factory=dict)  # For `per_node`.
 
     @cached_property

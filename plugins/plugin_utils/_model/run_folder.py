@@ -152,13 +152,17 @@ class RunFolder:
     def fabric(self) -> FabricEvidence:
         """Without it the nodes are still judged, and the report says what was not."""
         try:
-            evidence = self.load("fabric", FabricEvidence) or nothing_yet(0)
+            evidence = self.load("fabric", FabricEvidence) or self._never_swept()
         except InputError as error:
             gap = Gap(source="evidence", device=None, reason="garbled", detail=str(error))
             return {**nothing_yet(0), "gaps": [gap]}
         for subnet in evidence["subnets"]:
             subnet["ports"] = list(sharing(subnet["ports"]))
         return evidence
+
+    def _never_swept(self) -> FabricEvidence:
+        """Every run that has collected from a node goes on to save its fabric."""
+        return {**nothing_yet(0), "unfinished": any((self.path / "evidence").glob("*.json"))}
 
     def campaign(self) -> Campaign | None:
         """None for a passive run."""

@@ -146,6 +146,10 @@ def _sweep(
     results = yield from ask_all("Reading the switches", calls, sweep.facts_seconds(wishes, of_switches=True))
     sweep.add_ethernet(fabric, nodes, list(map(sweep.switch_evidence, leaves, results)))
     while step := sweep.next_step(fabric, hosts, wishes):
-        result = yield from ask("Sweeping the fabric", Call(*step), sweep.most_seconds(step, wishes))
+        result = yield from ask(
+            "Sweeping the fabric",
+            Call(step.host, step.module, step.options),
+            sweep.most_seconds(step, wishes),
+        )
         sweep.record(fabric, step, result, hosts)
     return fabric

@@ -60,6 +60,7 @@ class Step(NamedTuple):
     host: str
     module: str
     options: dict[str, Any]
+    named: bool = False  # By the user.
 
 
 def vantages(nodes: Sequence[Node]) -> list[Vantage]:
@@ -154,9 +155,9 @@ def _next_log(evidence: FabricEvidence, hosts: Sequence[Vantage], wishes: Wishes
         ][:1]
     read = {visit["host"] for visit in evidence["visits"] if visit["module"] == "opensm_log_info"}
     host = next((host for host in wanted if host not in read), None)
-    return (
-        Step(host, "opensm_log_info", {"path": wishes.manager_log or DEFAULT_MANAGER_LOG}) if host else None
-    )
+    options = {"path": wishes.manager_log or DEFAULT_MANAGER_LOG}
+    named = bool(wishes.manager_host or wishes.manager_log)
+    return Step(host, "opensm_log_info", options, named) if host else None
 
 
 def facts_seconds(wishes: Wishes, of_switches: bool) -> float:
@@ -187,6 +188,8 @@ def record(
             source=_SOURCES[step.module], device=None, reason="failed", detail=f"{step.host}: {result['msg']}"
         )
         result = {"gaps": [gap]}
+    if step.module == "opensm_log_info" and step.named:  # A log that the user named has to be there.
+        result = {**result, "gaps": [{**gap, "reason": "failed"} for gap in result.get("gaps", [])]}
     evidence["visits"].append(
         Visit(
             module=step.module,

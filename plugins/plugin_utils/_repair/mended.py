@@ -36,13 +36,16 @@ def unread(seen: Survey, node: str) -> dict[str, str]:
 
 
 def blind_spots(context: Context, repair: Repair, seen: Survey) -> list[str]:
-    """What could be read when the repair was opened and now cannot. A fault would hide there."""
+    """What a validation would miss, or could be read when the repair was opened. A fault would hide there."""
     node = context.node
-    for finding in (f for f in seen.outcome.findings if f["host"] == node and f["required"]):
+    required = [f for f in seen.outcome.findings if f["host"] == node and f["required"]]
+    for finding in (f for f in required if f.get("source") in (None, "ports", "gpus")):
         raise Stop("waiting", f"{node} cannot be judged yet: {finding['summary']}.", "node")
-    lost = [
-        f"{topic}: {why}" for topic, why in unread(seen, node).items() if topic not in repair.opened["unread"]
-    ]
+    # Counters that would hide an error are named by the verification, end by end.
+    of_counters = (f["topic"] for f in required if f["check"].startswith(("counters.", "switch.errors")))
+    excused = {*repair.opened["unread"]} - ({f["topic"] for f in required} - {*of_counters})
+    excused |= {finding["topic"] for finding in seen.outcome.findings if finding.get("skipped")}
+    lost = [f"{topic}: {why}" for topic, why in unread(seen, node).items() if topic not in excused]
     context.require(lost, "node")
     return lost
 

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal, TypedDict
 
+from .._checks.gaps import skip_line
 from .._checks.runner import Outcome
 from .._compliance.waivers import waive
 from .._diagnosis.diagnose import diagnose
 from .._model.compliance import History, Waived, Waiver
 from .._model.finding import Diagnosis, Finding, severity
+from .._model.sources import SOURCES
 from .._model.wording import counted, listed
 from .benchmarks import Benchmarks, summarise
 from .inferred import Inferred, inferred
@@ -21,7 +23,11 @@ FORMAT = 1
 Verdict = Literal["pass", "warn", "fail", "incomplete"]
 
 
-class NotChecked(TypedDict):
+class _Skipped(TypedDict, total=False):
+    skipped: bool
+
+
+class NotChecked(_Skipped):
     topic: str
     reason: str
     required: bool
@@ -52,6 +58,7 @@ class Report(TypedDict):
 def build_report(
     outcome: Outcome, simulated: bool, started: str | None = None, waivers: Sequence[Waiver] = ()
 ) -> Report:
+    outcome.settle_gaps()  # A triage adds its findings after the checks of the nodes.
     counting, waived = waive(outcome.findings, waivers, started or "")
     outcome = replace(outcome, findings=counting)
     findings = sorted(outcome.findings, key=lambda finding: severity(finding["status"]))
@@ -82,17 +89,17 @@ def build_report(
         history=None,
         waivers=waived,
     )
-    report["headline"] = _headline(report)
+    report["headline"] = _headline(report, {name for each in outcome.declared.values() for name in each.skip})
     return report
 
 
 def verdict(findings: Sequence[Finding]) -> Verdict:
-    statuses = {finding["status"] for finding in findings}
+    statuses = {finding["status"] for finding in findings if not finding.get("skipped")}
     if "fail" in statuses:
         return "fail"
     if any(finding["required"] for finding in findings):
         return "incomplete"
-    return "warn" if "warn" in statuses else "pass"
+    return "warn" if statuses else "pass"
 
 
 def _not_checked(findings: Iterable[Finding]) -> list[NotChecked]:
@@ -106,13 +113,14 @@ def _not_checked(findings: Iterable[Finding]) -> list[NotChecked]:
             topic=topic,
             reason=listed(dict.fromkeys(finding["summary"] for finding in unknowns), 2),
             required=any(finding["required"] for finding in unknowns),
+            skipped=all(finding.get("skipped") for finding in unknowns),
             hosts=list(dict.fromkeys(finding["host"] for finding in unknowns if finding["host"])),
         )
         for topic, unknowns in topics.items()
     ]
 
 
-def _headline(report: Report) -> str:
+def _headline(report: Report, already_skipped: set[str]) -> str:
     measured, total = report["measured"], len(report["hosts"])
     nodes = (
         counted(total, "node") if measured["nodes"] == total else f"{measured['nodes']:,} of {total:,} nodes"
@@ -138,4 +146,16 @@ def _headline(report: Report) -> str:
     ]
     if gaps:
         line += f". Not checked: {'; '.join(gaps)}"
+        line += _advice(report["findings"], already_skipped)
     return f"{'SIMULATED ' if report['simulated'] else ''}{line}."
+
+
+def _advice(findings: Iterable[Finding], already_skipped: set[str]) -> str:
+    """What to install, once for the fleet, and the setting that accepts the gaps."""
+    gaps = {(f["source"], f["next_step"] or "") for f in findings if "source" in f and not f["skipped"]}
+    if not gaps:
+        return ""
+    tools = {SOURCES[name].to_get for name, _ in gaps if name in SOURCES} - {""}
+    lacking = sorted(words for words in tools if any(words in step for _, step in gaps))
+    accept = f"To accept what was not checked, set {skip_line(already_skipped | {name for name, _ in gaps})}"
+    return " ".join([".", *lacking, accept])

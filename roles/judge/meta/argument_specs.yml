@@ -80,6 +80,16 @@ argument_specs:
         elements: str
         choices:
           [host, link, counters, optics, pcie, gpu, topology, subnet, roce, switch, nccl, benchmark, job, custom]
+      fabric_skip:
+        description: >-
+          Sources or check families that may go unread. Whatever can be read of them is still judged.
+          C(fabric_require) outranks it.
+        type: list
+        elements: str
+        choices:
+          [ports, counters, gpus, nvlink, kernel_log, qos, ecn, queue_pairs, optics, pcie, acs, gpudirect, nccl,
+           sweep, manager_log, ibdiagnet, ufm, lldp, switches, scheduler, busy_nodes,
+           host, link, gpu, topology, subnet, roce, switch, benchmark, job, custom]
       fabric_custom_rules:
         description: Your own checks, as JMESPath expressions over a node's facts.
         type: list

@@ -108,7 +108,8 @@ def test_a_fabric_that_cannot_be_swept_is_said_and_can_be_required(trouble, why,
     fabric, _ = sweep_fabric(simulated, evidence)
     assert len(fabric["visits"]) == tries
     assert why in report_on(evidence, fabric)["headline"]
-    assert report_on(evidence, fabric)["verdict"] == "pass"
+    assert report_on(evidence, fabric)["verdict"] == ("warn" if "installed" in why else "incomplete")
+    assert report_on(evidence, fabric, skip=["sweep", "optics", "acs", "kernel_log"])["verdict"] == "pass"
     for family in ("topology", "switch"):
         assert report_on(evidence, fabric, require=[family])["verdict"] == "incomplete"
 
@@ -183,7 +184,7 @@ def test_links_that_went_with_their_host_are_its_effect():
     assert blamed(validate_fabric(fault("powered_off"), seen_before=True)) == [
         ("unknown", "node_down", "su1-n2", None)
     ]
-    assert validate_fabric(fault("just_booted"), seen_before=True)["diagnoses"] == []
+    assert places(validate_fabric(fault("just_booted"), seen_before=True)) == [("unknown", "starting")]
 
 
 def test_a_rack_without_power_is_one_diagnosis():

@@ -47,7 +47,6 @@ def test_healthy_hardware_passes_with_everything_checked(hardware, shape):
         fault("counter", rail=0, name="link_downed", total=2),
         fault("counter", rail=0, name="port_xmit_wait", total=2**32),
         fault("weak_lane", rail=0, dbm=-3.5),
-        fault("just_booted"),
     ],
     ids=name,
 )

@@ -59,7 +59,7 @@ def test_one_port_without_a_watchdog_is_named():
 )
 def test_the_other_hops_are_judged_without_mlnx_qos(planted, causes):
     report = validate_fabric(fault("broken_tool", ALL, tool="mlnx_qos"), *planted, link_layer="Ethernet")
-    assert [diagnosis["cause"] for diagnosis in report["diagnoses"]] == causes
+    assert [diagnosis["cause"] for diagnosis in report["diagnoses"]] == [*causes, "not_measured"]
     assert "the NIC's QoS" in report["headline"]
 
 
@@ -85,7 +85,7 @@ def test_a_dead_nvlink_does_not_explain_another_gpus_errors():
 def test_a_node_without_lldp_is_not_blamed_for_its_leaf(kind):
     planted = fault("broken_tool", tool="lldpctl"), fault(kind, switch="su1-l3")
     report = validate_fabric(*planted, nodes="su1-n[1-6]", link_layer="Ethernet")
-    assert [d["hosts"] for d in report["diagnoses"] if d["hosts"] and not d["shared"]] == []
+    assert [d["hosts"] for d in report["diagnoses"] if d["status"] == "fail" and not d["shared"]] == []
     assert "su1-n2" in report["diagnoses"][0]["hosts"]
 
 
@@ -99,7 +99,9 @@ def test_a_node_without_lldp_is_not_blamed_for_its_leaf(kind):
 def test_what_one_node_lacks_is_found_with_no_qos_to_read(planted, cause):
     blind = fault("broken_tool", ALL, tool="mlnx_qos")
     report = validate_fabric(blind, planted, link_layer="Ethernet", read_switches=False)
-    assert [(d["cause"], d["hosts"]) for d in report["diagnoses"]] == [(cause, ["su1-n2"])]
+    assert [(d["cause"], d["hosts"]) for d in report["diagnoses"] if d["status"] != "unknown"] == [
+        (cause, ["su1-n2"])
+    ]
 
 
 def test_a_second_node_sweeps_if_the_first_cannot_read_the_counters():

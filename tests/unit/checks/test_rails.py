@@ -21,7 +21,7 @@ def without(evidence, *sources):
 @pytest.mark.parametrize("sources", [(), ("pci",), ("pci", "topo")])
 def test_rails_are_found_between_storage_ports(sources):
     evidence = collect(cluster(fault("link_down", rail=1), nodes="su1-n2", **UNTIDY))
-    report = report_on(without(evidence, *sources))
+    report = report_on(without(evidence, *sources), skip=["pcie"])
     assert report["inferred"][0]["rails"] == RAILS
     assert blamed(report) == [("fail", "link_down", "su1-n2", "mlx5_3")]
     assert report["diagnoses"][0]["ends"][0]["rail"] == 1

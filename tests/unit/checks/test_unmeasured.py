@@ -30,12 +30,23 @@ def test_gpus_are_required_where_pci_shows_some(how, cause):
 
 
 @pytest.mark.parametrize(
-    ("tool", "topic"), [("mlxlink", "optics"), ("dmesg", "the kernel log"), ("lspci", "ACS")]
+    ("tool", "topic", "source", "if_missing"),
+    [
+        ("mlxlink", "optics", "optics", "warn"),
+        ("dmesg", "the kernel log", "kernel_log", "incomplete"),
+        ("lspci", "ACS", "acs", "warn"),
+    ],
 )
 @pytest.mark.parametrize("how", ["missing", "hung"])
-def test_other_gaps_are_said_once_on_the_verdicts_line(tool, topic, how):
-    report = validate(fault("broken_tool", "su1-n[1-4]", tool=tool, how=how))
-    assert (report["verdict"], report["diagnoses"]) == ("pass", [])
+def test_a_gap_is_said_once_with_the_line_that_accepts_it(tool, topic, source, if_missing, how):
+    broken = fault("broken_tool", "su1-n[1-4]", tool=tool, how=how)
+    report = validate(broken)
+    assert report["verdict"] == (if_missing if how == "missing" else "incomplete")
+    assert report["headline"].endswith(f"set fabric_skip: [{source}].")
+    assert ("Install" in report["headline"]) == (how == "missing")
+    assert all(d["next_step"].endswith(f"fabric_skip: [{source}]") for d in report["diagnoses"])
+    accepted = validate(broken, declared={"skip": [source]})
+    assert (accepted["verdict"], [gap["skipped"] for gap in accepted["not_checked"]]) == ("pass", [True])
     assert report["headline"].count(f"{topic} on 4 nodes") == 1
     assert tool in report["headline"]
 

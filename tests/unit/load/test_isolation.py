@@ -224,7 +224,7 @@ def test_a_hung_node_stops_no_other_pair_and_is_no_hardware_fault():
         ("mpirun", "set fabric_launcher_dir", "incomplete"),
         ("dcgmi", "install datacenter-gpu-manager", "incomplete"),
         ("ubergemm", "set fabric_gemm_path", "incomplete"),
-        ("perftest_cuda", "built without CUDA", "pass"),
+        ("perftest_cuda", "built without CUDA", "warn"),
     ],
 )
 def test_a_missing_tool_says_what_to_do(tool, hint, verdict):
@@ -250,7 +250,7 @@ def test_busy_nodes_get_no_load_and_drained_ones_need_no_hold():
         with_drained = "su1-n3" in [node["name"] for node in call.options["nodes"]]
         assert call.options["launcher"] == ("mpirun" if with_drained else "srun")
     report = fleet.report()
-    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == ("pass", True)
+    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == ("warn", True)
     assert fleet.cluster.node("su1-n3").drain_reason == "somebody else's"
 
 
@@ -351,7 +351,7 @@ def test_a_node_that_is_not_held_gets_no_more_load_once_it_has_a_job(faults, sch
     report = fleet.measure(clock=clock, scheduler=scheduler).report()
     later = [call for wave in fleet.waves[waves[0] :] for call in wave.calls if "su1-n2" in str(call)]
     assert not {"perftest", "nccl_test"} & {call.module for call in later}
-    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == ("pass", True)
+    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == ("warn", True)
 
 
 @pytest.mark.parametrize("seed", [52, 104, 185, 292, 409, 435])

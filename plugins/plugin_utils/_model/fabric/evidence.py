@@ -49,7 +49,11 @@ class SwitchEvidence(TypedDict):
     problem: str | None
 
 
-class FabricEvidence(TypedDict):
+class _UnderWay(TypedDict, total=False):
+    unfinished: bool  # A step is still to come.
+
+
+class FabricEvidence(_UnderWay):
     format: int
     time: float
     subnets: list[Subnet]

@@ -73,6 +73,10 @@ class Fabric:
         for key, (node, port) in self.rails.items() if self.far_ends else ():
             if far := self.far_ends.get(self.peer(key) or ""):
                 node.far_ends[port["name"]] = far
+        failed = (each for each in evidence["switches"] if not each["facts"])
+        self.switch_trouble = next((f"{each['host']}: {each['problem']}" for each in failed), None)
+        for node in nodes:
+            node.switch_trouble = self.switch_trouble
         self.notes: dict[str, End] = {}  # What the cable plan adds to an end.
 
     def key_for(self, port: Port) -> str | None:

@@ -80,7 +80,7 @@ function timelineSection(matching) {
 function gapsSection(matching) {
   const shown = matching(report.not_checked);
   const cells = (gap) => [
-    gap.required ? badge("unknown", "Required") : badge("partial", "Optional"),
+    gap.required ? badge("unknown", "Required") : badge("partial", gap.skipped ? "Skipped" : "Optional"),
     gap.topic,
     gap.reason,
     gap.hosts.length ? `${counted(gap.hosts.length, "node")}: ${listed(gap.hosts)}` : "–",

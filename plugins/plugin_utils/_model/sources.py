@@ -1,0 +1,45 @@
+"""Where readings come from, under the names that `fabric_skip` takes. docs/validating.md prints the table."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    gives: str
+    # Without one of the core a run is incomplete, whatever the reason.
+    core: bool = False
+    # What to do when its tool is not installed.
+    to_get: str = ""
+
+
+SOURCES = {
+    "ports": Source("Each rail's state, rate and addresses", core=True),
+    "counters": Source("Each rail's error and pause counters", core=True, to_get="Install ethtool."),
+    "gpus": Source("The GPUs, their topology and their memory", core=True, to_get="Install nvidia-smi."),
+    "nvlink": Source("NVLinks, their errors and Fabric Manager", core=True),
+    "kernel_log": Source("Xids and link events", core=True, to_get="Install util-linux, which has dmesg."),
+    "qos": Source(
+        "A RoCE rail's trust, DSCP map and PFC", core=True, to_get="Install mlnx_qos, or dcb from iproute2."
+    ),
+    "ecn": Source("A RoCE rail's ECN settings", to_get="NVIDIA's DOCA-OFED driver shows the ECN settings."),
+    "queue_pairs": Source("Queue pairs in error", to_get="Install rdma, from iproute2."),
+    "optics": Source("Light levels and bit error rates", to_get="Install mstflint, or NVIDIA's MFT."),
+    "pcie": Source("The width and speed of PCIe links"),
+    "acs": Source("ACS on the PCIe bridges", to_get="Install pciutils."),
+    "gpudirect": Source("Whether the driver can use DMA-BUF"),
+    "nccl": Source("The settings in nccl.conf"),
+    "sweep": Source("InfiniBand switches, links and managers", to_get="Install infiniband-diags."),
+    "manager_log": Source("The subnet manager's log"),
+    "ibdiagnet": Source("What `fabric_ibdiagnet` asks for", to_get="Install ibutils2."),
+    "ufm": Source("UFM's links and events"),
+    "lldp": Source(
+        "The switch port of each RoCE rail", to_get="Run lldpd, and turn LLDP on at the switches."
+    ),
+    "switches": Source(
+        "QoS and counters of Ethernet switches",
+        to_get="List the switches in the group roce_switches, and keep them in --limit.",
+    ),
+    "scheduler": Source("Which nodes are drained"),
+    "busy_nodes": Source("Benchmarks of the nodes that have a job"),
+}
