@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from ._machine import Machine
-from ._probe import Gap, Job, NotRead, Probe
+from ._probe import Gap, Job, NotRead, Probe, file_problem
 from ._roce_facts import RoceJobs
 from ._tools import (
     ethtool,
@@ -23,6 +23,8 @@ from ._tools import (
     rdma_sysfs,
     system,
 )
+
+T = TypeVar("T")
 
 FORMAT = 1
 SUBSETS = ("ports", "counters", "optics", "pcie", "gpu", "kernel_log", "roce", "nccl")
@@ -97,7 +99,7 @@ def chosen_subsets(asked: Sequence[str]) -> list[str]:
 
 def gather(probe: Probe, subsets: list[str], sample_seconds: float) -> Facts:
     host = system.read_host(probe)
-    ports = _PortJobs(probe, subsets, sample_seconds) if "ports" in subsets else None
+    ports = _port_jobs(probe, subsets, sample_seconds) if "ports" in subsets else None
     pci = _PciJobs(probe) if "pcie" in subsets else None
     gpus = _GpuJobs(probe, sample_seconds) if "gpu" in subsets else None
     read_log = partial(kernel_log.read, probe, host["boot_time"])
@@ -123,7 +125,7 @@ class _PortJobs:
         machine = probe.machine
         interval = sample_seconds if "counters" in subsets else None
         self._ports: list[Job[list[rdma_sysfs.Port]]] = []
-        self._optics: dict[str, Job[mlxlink.Optics]] = {}
+        self._optics: dict[str, Job[mlxlink.Optics | None]] = {}
         self._roce = RoceJobs(probe, interval) if "roce" in subsets else None
         for device in rdma_sysfs.devices(machine):
             read_ports = partial(rdma_sysfs.read_ports, machine, device, interval)
@@ -142,14 +144,28 @@ class _PortJobs:
         return ports
 
 
-def _read_optics(probe: Probe, device: str) -> mlxlink.Optics:
+def _port_jobs(probe: Probe, subsets: list[str], sample_seconds: float) -> _PortJobs | None:
     try:
-        return mlxlink.read(probe, rdma_sysfs.address(probe.machine, device) or device)
+        return _PortJobs(probe, subsets, sample_seconds)
+    except OSError as error:
+        probe.note("ports", file_problem(error))
+        return None
+
+
+def _read_optics(probe: Probe, device: str) -> mlxlink.Optics | None:
+    """None for a port that has no module, or none that this machine may see."""
+    machine = probe.machine
+    interface = rdma_sysfs.ethernet_interfaces(machine, device).get(1)
+    if not rdma_sysfs.is_nvidia(machine, device):
+        return ethtool.read_module(probe, interface) if interface else None
+    try:
+        return mlxlink.read(probe, rdma_sysfs.address(machine, device) or device)
     except NotRead as problem:
-        interface = rdma_sysfs.ethernet_interfaces(probe.machine, device).get(1)
-        if problem.reason != "missing" or not interface:
-            raise
-    return ethtool.read_module(probe, interface)
+        if problem.reason in ("missing", "failed") and rdma_sysfs.is_guests_slice(machine, device):
+            return None
+        if problem.reason == "missing" and interface and (module := ethtool.read_module(probe, interface)):
+            return module
+        raise
 
 
 class _PciJobs:
@@ -165,6 +181,7 @@ class _PciJobs:
 
 class _GpuJobs:
     def __init__(self, probe: Probe, sample_seconds: float) -> None:
+        self._probe = probe
         self._gpudirect = nvidia_stack.read_gpudirect(probe.machine)
         self._query = probe.plan("gpus", partial(nvidia_smi.read, probe))
         self._topology = probe.plan("gpu_topology", partial(nvidia_topo.read, probe))
@@ -175,14 +192,28 @@ class _GpuJobs:
     def gpus(self) -> list[nvidia_smi.Gpu] | None:
         if self._query.value is None:
             return None
-        links = {status["gpu"]: status for status in self._links.value or []}
+        links = self._of_all("nvlinks", {status["gpu"]: status for status in self._links.value or []})
+        unlinked = [gpu for gpu, status in links.items() if not status["links"]]
+        errors = self._of_all("nvlink_errors", self._errors.value or {}, unlinked)
         distances = {row["gpu"]: row["nics"] for row in self._topology.value or []}
         for gpu in self._query.value["gpus"]:
             gpu["nvlinks"] = links.get(gpu["index"])
-            gpu["nvlink_errors"] = (self._errors.value or {}).get(gpu["index"])
+            gpu["nvlink_errors"] = errors.get(gpu["index"])
             gpu["nic_distances"] = distances.get(gpu["index"], {})
             gpu["nearest_nic"] = nvidia_topo.nearest(gpu["nic_distances"])
         return self._query.value["gpus"]
+
+    def _of_all(self, source: str, by_gpu: dict[int, T], excused: Sequence[int] = ()) -> dict[int, T]:
+        """A listing that stops at the end of a line shows only in that GPUs of the same model are absent."""
+        query = self._query.value
+        if not query or query["lost_gpus"] or any(gpu["lost"] for gpu in query["gpus"]):
+            return by_gpu
+        models = {gpu["name"] for gpu in query["gpus"] if gpu["index"] in by_gpu}
+        for gpu in query["gpus"]:
+            if gpu["name"] in models and not gpu["mig"] and gpu["index"] not in (*by_gpu, *excused):
+                self._probe.note(source, NotRead("garbled", f"nvidia-smi nvlink left out GPU {gpu['index']}"))
+                return {}
+        return by_gpu
 
     def nvidia(self) -> Nvidia:
         query = self._query.value

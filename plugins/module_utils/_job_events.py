@@ -14,7 +14,6 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "ras_seconds": {"type": "float", "default": 0.0},
     "command_timeout": {"type": "float", "default": 25.0},
 }
-_PREVIOUS_BOOT = ("journalctl", "--dmesg", "--boot=-1", "--quiet", "--no-pager", "--output", "short-iso")
 
 
 class NodeEvents(TypedDict):
@@ -32,7 +31,7 @@ def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
     started, seconds = machine.now(), options["ras_seconds"]
     probe = Probe(machine, options["command_timeout"])
     bmc = probe.plan("bmc", lambda: ipmitool.read(probe))
-    before = probe.plan("previous_boot", lambda: probe.parsed(_PREVIOUS_BOOT, kernel_log.parse))
+    before = probe.plan("previous_boot", lambda: kernel_log.read_previous_boot(probe))
     ras = probe.plan("ras", lambda: ncclras.watch(probe, seconds)) if seconds else None
     probe.run_planned(seconds)
     routes = machine.read("/proc/net/fib_trie") or ""

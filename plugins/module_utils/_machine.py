@@ -48,7 +48,7 @@ class Machine(Protocol):
         """End what `start` left running, given the id of its `timeout`."""
 
     def read(self, path: str) -> str | None:
-        """A file's text without surrounding space, or None if it cannot be read."""
+        """A file's text without surrounding space, or None. `read_if_there` tells absent from unreadable."""
 
     def load(self, path: str) -> str | None:
         """A file exactly as it is, a character for each byte. None if it is not there, and else OSError."""
@@ -57,7 +57,7 @@ class Machine(Protocol):
         """The reverse of `load`. A file on a disk is replaced whole, and keeps its mode."""
 
     def entries(self, path: str) -> list[str]:
-        """The sorted names in a folder; none if it cannot be listed."""
+        """The sorted names in a folder. There are none if it is not there, and else OSError."""
 
     def resolve(self, path: str) -> str | None:
         """Where a path leads through its links, or None if nothing is there."""
@@ -148,7 +148,7 @@ class LocalMachine:
     def entries(self, path: str) -> list[str]:
         try:
             return sorted(os.listdir(self._root + path))
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def resolve(self, path: str) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._machine import Machine
-from ._probe import Gap, Probe
+from ._probe import NotRead, Probe
 from ._tools import opensm_log
 
 _TIMEOUT_SECONDS = 60.0
@@ -14,7 +14,7 @@ _MOST_EVENTS = 20_000
 _SOURCE = "manager_log"
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
-    "path": {"type": "path", "default": "/var/log/opensm.log"},
+    "path": {"type": "path", "default": opensm_log.DEFAULT_PATH},
     "hours": {"type": "float", "default": 24.0},
 }
 
@@ -34,5 +34,5 @@ def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
     if begins and begins > since:
         hours = (machine.now() - begins) / 3600
         detail = f"{options['path']} is so long that only its last {hours:.1f} hours were read"
-        probe.gaps.append(Gap(source=_SOURCE, device=None, reason="failed", detail=detail))
+        probe.note(_SOURCE, NotRead("failed", detail))
     return {"changed": False, "events": events[-_MOST_EVENTS:], "gaps": probe.gaps}

@@ -15,9 +15,12 @@ from ._machine import KILL_GRACE_SECONDS, Command, Machine
 from ._text import UnreadableOutput, first_line
 
 T = TypeVar("T")
+# `missing` is a tool or service that is not installed. What does not apply to the hardware is no gap.
 Reason = Literal["missing", "privilege", "timeout", "stuck", "garbled", "failed"]
 
 _DENIED = re.compile(r"permission|not permitted|access denied|must be root|as root", re.I)
+_UNSUPPORTED = re.compile(r"not support|no stats available", re.I)
+_LAST_SIGNAL = 31
 
 
 class Gap(TypedDict):
@@ -37,6 +40,32 @@ class NotRead(Exception):
         self.reason: Reason = reason
 
 
+def file_problem(error: OSError) -> NotRead:
+    reason: Reason = "privilege" if isinstance(error, PermissionError) else "failed"
+    return NotRead(reason, f"{error.filename or 'a file'} cannot be read: {error.strerror or error}")
+
+
+def read_if_there(machine: Machine, path: str) -> str | None:
+    """For a file whose absence means something. One that is there and cannot be read raises NotRead."""
+    text = machine.read(path)
+    if text is None and machine.resolve(path):
+        raise NotRead("failed", f"{path} cannot be read")
+    return text
+
+
+def is_unsupported(command: Command) -> bool:
+    """The tool works, and says that the hardware has no such thing."""
+    return bool(command.exit_code and _UNSUPPORTED.search(command.stderr + command.stdout))
+
+
+def refuse_if_killed(command: Command) -> None:
+    """A tool that crashed or ran out of memory may have printed any part of its output."""
+    code = command.exit_code or 0
+    signal = -code if code < 0 else code - 128
+    if 0 < signal <= _LAST_SIGNAL:
+        raise NotRead("failed", f"{command.argv[0]} was ended by signal {signal}")
+
+
 @dataclasses.dataclass
 class Job(Generic[T]):
     """A reader that runs beside the others. It ends with a `value` or with a `problem`."""
@@ -53,6 +82,8 @@ class Job(Generic[T]):
             self.value = self.read()
         except NotRead as problem:
             self.problem = problem
+        except OSError as error:
+            self.problem = file_problem(error)
         except Exception as error:  # One reader's surprise must not cost the node its other facts.
             self.problem = NotRead("failed", f"{type(error).__name__}: {error}")
         self.finished = True
@@ -87,9 +118,13 @@ class Probe:
         for job in jobs:
             problem = job.problem if job.finished else late
             if problem:
-                self.gaps.append(
-                    Gap(source=job.source, device=job.device, reason=problem.reason, detail=str(problem))
-                )
+                self.note(job.source, problem, job.device)
+
+    def note(self, source: str, problem: NotRead, device: str | None = None) -> None:
+        """Record a gap, once."""
+        gap = Gap(source=source, device=device, reason=problem.reason, detail=str(problem))
+        if gap not in self.gaps:
+            self.gaps.append(gap)
 
     def run(self, argv: Sequence[str], keep: Callable[[str], str] = str) -> Command:
         """Run a tool to its end, or raise NotRead. `keep` picks what of its output goes into evidence."""
@@ -125,6 +160,7 @@ class Probe:
 
     def understood(self, command: Command, parse: Callable[[str], T], needs_root: bool = False) -> T:
         """A tool's output as records. Several tools print usable output and still exit non-zero."""
+        refuse_if_killed(command)
         if command.exit_code and not command.stdout.strip():
             raise self.failure(command, needs_root)
         try:

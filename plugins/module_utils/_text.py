@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _NUMBER = re.compile(r"(-?\d{1,20}(?:\.\d{1,20})?(?:[eE][-+]?\d{1,3})?)(?:\s*[A-Za-z%][A-Za-z/ ]*)?", re.A)
 _PCI_ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?")
@@ -11,6 +15,17 @@ _PCI_ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-
 
 class UnreadableOutput(ValueError):
     """Text is not what the tool prints. The message says what was wrong with it."""
+
+
+def in_whole_lines(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """For a tool that prints no closing mark, so that only a last line without its end shows a cut."""
+
+    def parse_whole(text: str) -> T:
+        if text and not text.endswith("\n"):
+            raise UnreadableOutput("it is cut short")
+        return parse(text)
+
+    return parse_whole
 
 
 def number(text: str | None) -> float | None:

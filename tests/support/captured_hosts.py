@@ -22,5 +22,5 @@ def captured_hosts(folder, names):
         for name in names:
             lab.install(name, "nvidia-smi", NVIDIA_SMI)
             lab.install(name, "mlxlink", f"cat {SAMPLES}/mlxlink/mft-4.34-400g-dr4-osfp.json")
-            lab.install(name, "dmesg", f"cat {SAMPLES}/kernel_log/decode-iso-boot-mlx5-events.log")
+            lab.install(name, "dmesg", f"cat {SAMPLES}/kernel_log/decode-iso-boot-mlx5-events.log; echo")
         yield lab

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple, Protocol, TypedDict
 
-from .._probe import Probe
+from .._probe import NotRead, Probe
 from .._tools.lldp import Neighbour
 from .._tools.rdma_sysfs import Counters
 
@@ -74,6 +74,17 @@ def blank_port(name: str, up: bool, speed_mbps: int | None, mtu: int | None) -> 
         counters=None,
         neighbours=None,
     )
+
+
+def note_unknown_qos(probe: Probe, port: SwitchPort, tool: str) -> None:
+    """Output can have the shape of a table and still lack what it should say."""
+    trusts_dscp = "dscp" in (port["trust"] or [])
+    settings = {"trust": port["trust"], "PFC": port["pfc_priorities"], "ECN": port["ecn_priorities"]}
+    unknown = [name for name, value in settings.items() if value is None]
+    unknown += ["DSCP map"] * (trusts_dscp and port["dscp_priorities"] is None)
+    said = any(gap["source"] == "qos" and gap["device"] in (None, port["name"]) for gap in probe.gaps)
+    if unknown and not said:
+        probe.note("qos", NotRead("garbled", f"{tool} did not show: {', '.join(unknown)}"), port["name"])
 
 
 def numbers_in(text: str | None) -> list[int] | None:

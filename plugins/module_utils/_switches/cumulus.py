@@ -9,10 +9,10 @@ from itertools import dropwhile
 from typing import NamedTuple, TypeVar
 
 from .._probe import Job, NotRead, Probe
-from .._text import UnreadableOutput, first_line, integer, natural_order
+from .._text import UnreadableOutput, first_line, in_whole_lines, integer, natural_order
 from .._tools.nic_qos import DSCPS, PRIORITIES
 from .._tools.rdma_sysfs import Counters
-from .base import Need, Sample, SwitchPort, blank_port, count_in, numbers_in
+from .base import Need, Sample, SwitchPort, blank_port, count_in, note_unknown_qos, numbers_in
 
 T = TypeVar("T")
 _AT_ONCE = 8  # NVUE answers one port at a time, on a small CPU that also runs the routing.
@@ -106,7 +106,7 @@ class Cumulus:
             raise NotRead("garbled", "it has no port swp*")
         first = _for_each(probe, "counters", live, _sample)
         sampled = machine.monotonic()
-        whole = probe.plan("qos", partial(probe.parsed, ["nv", "show", "qos", "roce"], parse))
+        whole = probe.plan("qos", partial(probe.parsed, ["nv", "show", "qos", "roce"], in_whole_lines(parse)))
         probe.run_planned()
         statuses = _for_each(probe, "qos", live, partial(_show, ["roce", "status"]))
         watchdogs = _for_each(probe, "watchdog", live, partial(_show, ["pfc-watchdog"]))
@@ -115,7 +115,12 @@ class Cumulus:
         for port, status, watchdog, before, after in zip(live, statuses, watchdogs, first, second):
             if status:
                 _apply(port, whole.value or Shown({}, []), status)
+            note_unknown_qos(probe, port, self.tool)
             state = watchdog.values.get("state") if watchdog else None
+            if watchdog and state is None:
+                probe.note(
+                    "watchdog", NotRead("garbled", "nv did not show the watchdog's state"), port["name"]
+                )
             port["watchdog"] = True if state in _YES else False if state in _NO else None
             port["in_storm"] = bool(
                 watchdog and any(row.get("status") == "DEADLOCK" for row in watchdog.rows)
@@ -155,6 +160,8 @@ def _from_sysfs(probe: Probe, name: str) -> SwitchPort:
     state, speed, mtu = (
         probe.machine.read(f"/sys/class/net/{name}/{file}") for file in ("operstate", "speed", "mtu")
     )
+    if state is None:
+        raise NotRead("failed", f"the state of {name} cannot be read")
     return blank_port(name, state == "up", integer(speed), integer(mtu))
 
 
@@ -170,7 +177,7 @@ def _for_each(
 
 
 def _show(what: list[str], probe: Probe, name: str) -> Shown:
-    return probe.parsed(["nv", "show", "interface", name, "qos", *what], parse)
+    return probe.parsed(["nv", "show", "interface", name, "qos", *what], in_whole_lines(parse))
 
 
 def _sample(probe: Probe, name: str) -> tuple[float, Sample]:
@@ -182,7 +189,10 @@ def _sample(probe: Probe, name: str) -> tuple[float, Sample]:
     }
     try:
         values = _show(["roce", "counters"], probe, name).values
-    except NotRead:
+        if not any(key in values for keys in _COUNTERS.values() for key in keys):
+            raise NotRead("garbled", "nv showed none of the RoCE counters")
+    except NotRead as problem:
+        probe.note("counters", problem, name)
         values = {}
     found |= {ours: [count_in(values.get(key)) for key in keys] for ours, keys in _COUNTERS.items()}
     return now, {ours: sum(filter(None, counts)) for ours, counts in found.items() if None not in counts}

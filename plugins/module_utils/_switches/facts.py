@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from .. import _facts
 from .._machine import Machine
-from .._probe import Gap, NotRead, Probe
+from .._probe import Gap, NotRead, Probe, file_problem
 from .._tools import lldp
 from .base import SwitchPort, System
 from .cumulus import Cumulus
@@ -38,6 +38,8 @@ def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
         ports = system.read(probe, options["sample_seconds"])
     except NotRead as problem:
         return {"failed": True, "msg": str(problem)}
+    except OSError as error:
+        return {"failed": True, "msg": str(file_problem(error))}
     probe.run_planned()
     if neighbours.value is not None:
         for port in ports:

@@ -9,16 +9,18 @@ from functools import partial
 from typing import Any
 
 from .._probe import NotRead, Probe
-from .._text import UnreadableOutput, first_line, integer, natural_order
+from .._text import UnreadableOutput, first_line, in_whole_lines, integer, natural_order
 from .._tools.nic_qos import DSCPS, PRIORITIES
 from .._tools.rdma_sysfs import Counters
-from .base import Need, Sample, SwitchPort, blank_port, count_in, numbers_in
+from .base import Need, Sample, SwitchPort, blank_port, count_in, note_unknown_qos, numbers_in
 
 Table = dict[str, dict[str, Any]]
 Row = dict[str, str]
 # One by one, since the whole configuration holds credentials.
 _TABLES = ("PORT", "PORT_QOS_MAP", "DSCP_TO_TC_MAP", "TC_TO_QUEUE_MAP", "QUEUE", "WRED_PROFILE", "PFC_WD")
-_TOOLS = (["portstat"], ["pfcstat"], ["queuestat"], ["wredstat"])
+_TOOLS = ("portstat", "pfcstat", "queuestat")
+_OF_EVERY_PORT = {"rx_errors", "rx_pause", "tx_pause", "tx_bytes"}
+_FRONT_PANEL = re.compile(r"Ethernet\d+")
 _LEAST_SAMPLE_SECONDS = 20  # It polls its queues every 10 seconds.
 _COLUMNS = {
     "RX_ERR": "rx_errors",
@@ -114,8 +116,13 @@ def _samples(rows: list[Row], ports: list[SwitchPort]) -> dict[str, Sample]:
     return {name: dict(sample) for name, sample in samples.items()}
 
 
+def _rows_from(probe: Probe, *argv: str) -> list[Row]:
+    return probe.parsed(argv, in_whole_lines(parse_rows))
+
+
 def _read_rows(probe: Probe) -> list[Row]:
-    jobs = [probe.plan("counters", partial(probe.parsed, tool, parse_rows)) for tool in _TOOLS]
+    tools = [*_TOOLS, *["wredstat"] * bool(probe.machine.which("wredstat"))]  # Only recent releases have it.
+    jobs = [probe.plan("counters", partial(_rows_from, probe, tool)) for tool in tools]
     probe.run_planned()
     return [row for job in jobs for row in job.value or []]
 
@@ -133,7 +140,7 @@ class Sonic:
             )
             for name in _TABLES
         }
-        watchdog = probe.plan("watchdog", partial(probe.parsed, ["show", "pfcwd", "stats"], parse_rows))
+        watchdog = probe.plan("watchdog", partial(_rows_from, probe, "show", "pfcwd", "stats"))
         probe.run_planned()
         storms = {
             row.get("QUEUE", "").partition(":")[0]
@@ -144,6 +151,10 @@ class Sonic:
         states = {row["IFACE"]: row.get("STATE") for row in first if "IFACE" in row}
         if not tables["PORT"] or not states:
             raise NotRead("garbled", probe.gaps[0]["detail"] if probe.gaps else "it lists no port")
+        if unlisted := [
+            name for name in tables["PORT"] if _FRONT_PANEL.fullmatch(name) and name not in states
+        ]:
+            raise NotRead("garbled", f"portstat left out {unlisted[0]}")
         ports = [
             blank_port(
                 name, states[name] == "U", integer(str(entry.get("speed"))), integer(str(entry.get("mtu")))
@@ -158,7 +169,12 @@ class Sonic:
         machine.sleep(max(0, started + wait - machine.monotonic()))
         seconds = round(machine.monotonic() - started, 3)
         before, after = _samples(first, ports), _samples(_read_rows(probe), ports)
+        shown = _OF_EVERY_PORT & {name for sample in (*before.values(), *after.values()) for name in sample}
         for port in (port for port in ports if port["up"]):
+            note_unknown_qos(probe, port, self.tool)
+            if lacking := shown - (before[port["name"]].keys() & after[port["name"]].keys()):
+                problem = NotRead("garbled", f"the counter tools left out: {', '.join(sorted(lacking))}")
+                probe.note("counters", problem, port["name"])
             port["counters"] = Counters(
                 seconds=seconds, first={**before[port["name"]]}, second={**after[port["name"]]}
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .._machine import Machine
+from .._probe import read_if_there
 
 
 class Member(TypedDict):
@@ -16,7 +17,7 @@ class Member(TypedDict):
 
 def read_members(machine: Machine, interface: str) -> list[Member]:
     """Empty for an interface that is no bond."""
-    names = (machine.read(f"/sys/class/net/{interface}/bonding/slaves") or "").split()
+    names = (read_if_there(machine, f"/sys/class/net/{interface}/bonding/slaves") or "").split()
     return [_member(machine, name) for name in sorted(names)]
 
 
@@ -28,5 +29,5 @@ def _member(machine: Machine, name: str) -> Member:
         state=state,
         rate_gbps=int(megabits) / 1000 if megabits.isdecimal() else None,
         # In the balancing modes, the kernel goes on calling a dead member active.
-        in_use=state == "up" and machine.read(f"{folder}/bonding_slave/state") != "backup",
+        in_use=state == "up" and read_if_there(machine, f"{folder}/bonding_slave/state") != "backup",
     )

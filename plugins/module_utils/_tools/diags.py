@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from .._machine import Command
-from .._probe import NotRead, Probe
+from .._probe import NotRead, Probe, refuse_if_killed
 from .._text import UnreadableOutput, first_line
 
 T = TypeVar("T")
@@ -55,6 +55,7 @@ class Origin:
         return self.probe.run([tool, "-C", self.device, "-P", str(self.port), *map(str, arguments)])
 
     def understood(self, command: Command, parse: Callable[[str], T]) -> T:
+        refuse_if_killed(command)
         try:
             return parse(command.stdout)
         except UnreadableOutput as error:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import cast
 
-from .._probe import Probe
-from .._text import UnreadableOutput, first_line, number
+from .._probe import NotRead, Probe, is_unsupported
+from .._text import UnreadableOutput, first_line, in_whole_lines, number
 from .mlxlink import Optics, Sensor, sensor_of
 
 # A NIC has thousands more, nearly all about rings that RDMA does not use.
@@ -18,7 +18,7 @@ _WANTED = re.compile(
 
 def read_counters(probe: Probe, interface: str) -> dict[str, int]:
     command = probe.run(["ethtool", "-S", interface], keep=_wanted_lines)
-    counters = probe.understood(command, parse_counters)
+    counters = {} if is_unsupported(command) else probe.understood(command, in_whole_lines(parse_counters))
     return {name: value for name, value in counters.items() if _WANTED.fullmatch(name)}
 
 
@@ -34,8 +34,16 @@ def parse_counters(text: str) -> dict[str, int]:
     return counters
 
 
-def read_module(probe: Probe, interface: str) -> Optics:
-    return probe.parsed(["ethtool", "-m", interface], parse_module, needs_root=True)
+def read_module(probe: Probe, interface: str) -> Optics | None:
+    """None if there is none, or the driver has none to show."""
+    command = probe.run(["ethtool", "-m", interface])
+    is_down = probe.machine.read(f"/sys/class/net/{interface}/operstate") == "down"
+    # An empty cage gives an I/O error.
+    if is_unsupported(command) or (command.exit_code and probe.root and is_down):
+        return None
+    if command.stdout.startswith("Offset"):
+        raise NotRead("missing", "ethtool is too old to decode the module, and mlxlink is not installed")
+    return probe.understood(command, in_whole_lines(parse_module), needs_root=True)
 
 
 def parse_module(text: str) -> Optics:

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from typing import TypedDict
 
 from .._probe import NotRead, Probe
-from .._text import UnreadableOutput, first_line
+from .._text import UnreadableOutput, first_line, in_whole_lines
 
 _MOST_ENTRIES = 100
 # Release 1.8.19 shortened the year and added the zone, and some builds count twelve hours.
@@ -22,10 +22,12 @@ class Entry(TypedDict):
 
 def read(probe: Probe) -> list[Entry]:
     """On the node's clock. A BMC's own is often hours off, so only the age of an entry is taken from it."""
-    ahead = (
-        probe.parsed(["ipmitool", "sel", "time", "get"], parse_time, needs_root=True) - probe.machine.now()
-    )
-    entries = probe.parsed(["ipmitool", "sel", "elist", "last", str(_MOST_ENTRIES)], parse, needs_root=True)
+    clock = probe.run(["ipmitool", "sel", "time", "get"])
+    if probe.root and "Could not open device" in clock.stderr:
+        raise NotRead("missing", "the node has no BMC, or no IPMI driver")
+    ahead = probe.understood(clock, parse_time, needs_root=True) - probe.machine.now()
+    listing = ["ipmitool", "sel", "elist", "last", str(_MOST_ENTRIES)]
+    entries = probe.parsed(listing, in_whole_lines(parse), needs_root=True)
     return [{**entry, "time": round(entry["time"] - ahead)} for entry in entries]
 
 
@@ -47,6 +49,8 @@ def parse_time(text: str) -> float:
 
 def parse(text: str) -> list[Entry]:
     """Entries from before the BMC's clock was set have no time, and are left out."""
+    if text.strip() and "|" not in text and "no entries" not in text:
+        raise UnreadableOutput(f"no entry in {first_line(text)!r}")
     rows = [[cell.strip() for cell in line.split("|")] for line in text.splitlines() if _STAMP.search(line)]
     return [
         Entry(

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TypedDict
 
 from .._probe import NotRead, Probe
-from .._text import pci_address
+from .._text import in_whole_lines, pci_address
 
-_READERS = (
-    ("dmesg", "--time-format", "iso"),
-    # Where dmesg is restricted, members of the adm group can still read the journal.
-    ("journalctl", "--dmesg", "--quiet", "--no-pager", "--output", "short-iso"),
-)
+_DMESG = ("dmesg", "--time-format", "iso")
+# Where dmesg is restricted, members of the adm group can still read the journal.
+_JOURNAL = ("journalctl", "--dmesg", "--quiet", "--no-pager", "--output", "short-iso")
+_FIRST_OF_A_BOOT = "Linux version "
+_NOT_KEPT = re.compile(r"no persistent journal|No such boot ID|No journal boot entry")
 _TIMES_KEPT = 32  # Per kind of event and place, so that a storm cannot swell the evidence.
 _LONGEST_LINE = 1000
 
@@ -56,23 +58,38 @@ class KernelEvent(TypedDict):
 
 
 def read(probe: Probe, boot_time: float | None) -> list[KernelEvent]:
-    problems = []
-    for argv in _READERS:
+    """From the reader that reaches furthest back, since the kernel's buffer forgets its oldest lines."""
+    logs, problems = [], []
+    for argv in (_DMESG, _JOURNAL):
         try:
-            command = probe.run(argv, keep=_driver_lines)
+            logs.append(_log_from(probe, argv))
         except NotRead as problem:
-            if problem.reason != "missing":
-                raise
             problems.append(problem)
-            continue
-        # Without the right to read it the journal prints nothing and exits 0, which is no clean log.
-        if command.exit_code == 0 and (
-            _ISO_TIME.search(command.stdout) or _SINCE_BOOT.search(command.stdout)
-        ):
-            return parse(command.stdout, boot_time)
-        empty = NotRead("garbled", f"{argv[0]} printed no log lines")
-        problems.append(probe.failure(command) if command.exit_code else empty)
-    raise problems[0]
+            if problem.reason in ("timeout", "stuck"):
+                break
+        if logs and _FIRST_OF_A_BOOT in logs[-1]:
+            break
+    if not logs:  # That one reader is not installed must not hide that the other one broke.
+        raise min(problems, key=lambda problem: problem.reason == "missing")
+    return parse(min(logs, key=lambda log: _time(log, boot_time) or math.inf), boot_time)
+
+
+def read_previous_boot(probe: Probe) -> list[KernelEvent]:
+    return parse(_log_from(probe, (*_JOURNAL, "--boot=-1")))
+
+
+def _log_from(probe: Probe, argv: Sequence[str]) -> str:
+    command = probe.run(argv, keep=_driver_lines)
+    if _NOT_KEPT.search(command.stderr) and probe.root:
+        raise NotRead("missing", "the journal does not keep that boot")
+    if command.exit_code:
+        raise probe.failure(command)
+    if _ISO_TIME.search(command.stdout) or _SINCE_BOOT.search(command.stdout):
+        return probe.understood(command, in_whole_lines(str))
+    # Without the right to read it the journal prints nothing and exits 0, which is no clean log.
+    if argv[0] == _JOURNAL[0] and not probe.root:
+        raise NotRead("privilege", "journalctl needs root")
+    raise NotRead("garbled", f"{argv[0]} printed no log lines")
 
 
 def _driver_lines(text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, TypedDict
 
-from .._probe import Probe
+from .._probe import NotRead, Probe
 from .._text import UnreadableOutput, first_line, integer
 
 
@@ -21,7 +21,10 @@ class Neighbour(TypedDict):
 
 
 def read(probe: Probe) -> list[Neighbour]:
-    return probe.parsed(["lldpctl", "-f", "json0"], parse, needs_root=True)
+    command = probe.run(["lldpctl", "-f", "json0"])
+    if command.exit_code and "No such file" in command.stderr:  # The daemon's socket.
+        raise NotRead("missing", "lldpd is not running")
+    return probe.understood(command, parse, needs_root=True)
 
 
 def parse(text: str) -> list[Neighbour]:

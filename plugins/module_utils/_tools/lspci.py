@@ -6,7 +6,8 @@ import re
 from typing import TypedDict
 
 from .._probe import NotRead, Probe
-from .._text import UnreadableOutput, first_line, integer, number, pci_address
+from .._text import UnreadableOutput, first_line, in_whole_lines, integer, number, pci_address
+from . import pci_sysfs
 
 # Bridges only: on a NIC, -vvv also reads the product data, which is slow and can block.
 _BRIDGES = ("lspci", "-D", "-vvv", "-d", "::0604")
@@ -28,10 +29,12 @@ class LspciDevice(TypedDict):
 
 def read_acs(probe: Probe) -> dict[str, bool | None]:
     """Whether each bridge redirects peer-to-peer traffic to the root."""
-    bridges = probe.parsed(_BRIDGES, parse)
-    if not probe.root and all(bridge["acs_redirect"] is None for bridge in bridges):
+    redirects = {b["address"]: b["acs_redirect"] for b in probe.parsed(_BRIDGES, in_whole_lines(parse))}
+    if not probe.root and set(redirects.values()) == {None}:
         raise NotRead("privilege", "lspci needs root")
-    return {bridge["address"]: bridge["acs_redirect"] for bridge in bridges}
+    if unlisted := [address for address in pci_sysfs.bridges(probe.machine) if address not in redirects]:
+        raise NotRead("garbled", f"lspci left out the bridge {unlisted[0]}")
+    return redirects
 
 
 def parse(text: str) -> list[LspciDevice]:

@@ -6,17 +6,14 @@ import re
 from collections.abc import Mapping
 
 from .._machine import Machine
-from .._probe import NotRead
+from .._probe import read_if_there
 
 PATH = "/etc/nccl.conf"
 NAME = r"NCCL_\w+"
 
 
 def read(machine: Machine) -> dict[str, str]:
-    text = machine.read(PATH)
-    if text is None and machine.resolve(PATH):
-        raise NotRead("failed", f"{PATH} cannot be read")
-    return parse(text or "")
+    return parse(read_if_there(machine, PATH) or "")
 
 
 def parse(text: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .._machine import Machine
+from .._probe import NotRead
 from .._text import integer
 from .nic_qos import PRIORITIES
 
@@ -23,17 +24,19 @@ def switch_file(interface: str, side: str, priority: int) -> str:
 
 
 def read(machine: Machine, interface: str) -> Ecn | None:
+    folder = f"/sys/class/net/{interface}/ecn"
+    if not machine.entries(folder):
+        return None
     flags = {
         side: [machine.read(switch_file(interface, side, priority)) for priority in PRIORITIES]
         for side in (NOTIFIES, REACTS)
     }
     if not {*flags[NOTIFIES], *flags[REACTS]} <= {"0", "1"}:
-        return None
-    folders = [f"/sys/class/net/{interface}/ecn/{side}" for side in flags]
+        raise NotRead("failed", f"the switches in {folder} cannot be read")
     values = {
-        name: integer(machine.read(f"{folder}/{name}"))
-        for folder in folders
-        for name in machine.entries(folder)
+        name: integer(machine.read(f"{folder}/{side}/{name}"))
+        for side in flags
+        for name in machine.entries(f"{folder}/{side}")
     }
     return Ecn(
         notifies=[priority for priority in PRIORITIES if flags[NOTIFIES][priority] == "1"],

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from .._machine import Machine
-from .._probe import NotRead, Probe
-from .._text import UnreadableOutput, first_line, integer, number
+from .._probe import NotRead, Probe, is_unsupported
+from .._text import UnreadableOutput, first_line, in_whole_lines, integer, number
 
 PRIORITIES, DSCPS = range(8), range(64)
 
@@ -36,17 +35,15 @@ class Qos(TypedDict):
 
 def read(probe: Probe, interface: str) -> Qos:
     if probe.machine.which("mlnx_qos"):
-        return probe.parsed(["mlnx_qos", "-i", interface], parse, needs_root=True)
+        return probe.parsed(["mlnx_qos", "-i", interface], in_whole_lines(parse), needs_root=True)
     if not probe.machine.which("dcb"):
         raise NotRead("missing", "neither mlnx_qos nor dcb is installed")
 
-    def show(part: str) -> Any:
-        return probe.parsed(["dcb", "-j", part, "show", "dev", interface], _json)
-
-    shown = {"pfc": show("pfc")}
-    for part in ("app", "ets", "buffer"):
-        with contextlib.suppress(NotRead):
-            shown[part] = show(part)
+    shown = {}
+    for part in ("pfc", "app", "ets", "buffer"):
+        command = probe.run(["dcb", "-j", part, "show", "dev", interface])
+        if part == "pfc" or not is_unsupported(command):
+            shown[part] = probe.understood(command, _json)
     try:
         return _from_dcb(shown, "lldpad" in probe.processes)
     except (LookupError, TypeError, ValueError) as error:

@@ -38,7 +38,7 @@ def read_gpudirect(machine: Machine) -> Gpudirect:
     banner = machine.read("/proc/driver/nvidia/version")
     release = tuple(map(int, re.findall(r"\d+", machine.read("/proc/sys/kernel/osrelease") or "")[:2]))
     return Gpudirect(
-        peermem=any(machine.entries(f"/sys/module/{name}") for name in ("nvidia_peermem", "nv_peer_mem")),
+        peermem=any(machine.resolve(f"/sys/module/{name}") for name in ("nvidia_peermem", "nv_peer_mem")),
         dma_buf=("Open Kernel Module" in banner and release >= _FIRST_KERNEL_WITH_RDMA_DMA_BUF)
         if banner
         else None,

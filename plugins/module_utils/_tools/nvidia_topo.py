@@ -6,7 +6,7 @@ import re
 from typing import TypedDict
 
 from .._probe import Probe
-from .._text import UnreadableOutput, first_line
+from .._text import UnreadableOutput, first_line, in_whole_lines
 
 DISTANCES = ("PIX", "PXB", "PHB", "NODE", "SYS")  # Nearest first.
 
@@ -23,7 +23,7 @@ class GpuTopology(TypedDict):
 
 
 def read(probe: Probe) -> list[GpuTopology]:
-    return probe.parsed(["nvidia-smi", "topo", "-m"], parse)
+    return probe.parsed(["nvidia-smi", "topo", "-m"], in_whole_lines(parse))
 
 
 def parse(text: str) -> list[GpuTopology]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import TypedDict
+from collections.abc import Callable, Iterator
+from typing import TypedDict, TypeVar
 
-from .._probe import Probe
-from .._text import UnreadableOutput, first_line, integer, number
+from .._probe import NotRead, Probe, is_unsupported
+from .._text import UnreadableOutput, first_line, in_whole_lines, integer, number
+
+T = TypeVar("T")
 
 _GPU = re.compile(r"^GPU (\d{1,3}): .*$", re.M)
 _LINK = re.compile(r"[ \t]*Link (\d{1,3}): (.*)")
@@ -38,12 +40,19 @@ class NvlinkErrors(TypedDict):
 
 
 def read_status(probe: Probe) -> list[Nvlinks]:
-    return probe.parsed(["nvidia-smi", "nvlink", "-s"], parse_status)
+    return _ask(probe, "-s", parse_status)
+
+
+def _ask(probe: Probe, flag: str, parse: Callable[[str], T]) -> T:
+    command = probe.run(["nvidia-smi", "nvlink", flag])
+    if is_unsupported(command) and not _LINK.search(command.stdout):
+        return parse("")
+    return probe.understood(command, in_whole_lines(parse))
 
 
 def read_errors(probe: Probe, sample_seconds: float) -> dict[int, NvlinkErrors]:
     def sample() -> dict[int, dict[str, int]]:
-        counters = probe.parsed(["nvidia-smi", "nvlink", "-e"], parse_errors)
+        counters = _ask(probe, "-e", parse_errors)
         return {
             gpu: {name: n for name, n in counts.items() if n} for gpu, counts in counters.items() if counts
         }
@@ -55,11 +64,9 @@ def read_errors(probe: Probe, sample_seconds: float) -> dict[int, NvlinkErrors]:
     probe.machine.sleep(sample_seconds)
     second = sample()
     seconds = round(probe.machine.monotonic() - started, 3)
-    return {
-        gpu: NvlinkErrors(seconds=seconds, first=first[gpu], second=second[gpu])
-        for gpu in first
-        if gpu in second
-    }
+    if first.keys() != second.keys():
+        raise NotRead("garbled", "nvidia-smi listed the NVLink errors of other GPUs the second time")
+    return {gpu: NvlinkErrors(seconds=seconds, first=first[gpu], second=second[gpu]) for gpu in first}
 
 
 def parse_status(text: str) -> list[Nvlinks]:

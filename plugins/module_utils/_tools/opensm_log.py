@@ -12,6 +12,7 @@ from .._probe import NotRead, Probe
 from .._subnet import FabricEvent
 from .._text import UnreadableOutput, first_line, guid
 
+DEFAULT_PATH = "/var/log/opensm.log"
 TAIL_BYTES = 32 * 2**20
 
 _Kind = Literal["link_change", "link_errors", "node_lost", "node_found", "manager_change"]
@@ -59,7 +60,7 @@ def read(probe: Probe, path: str) -> Log:
     machine = probe.machine
     command = probe.run(["tail", "-c", str(TAIL_BYTES), "--", path], keep=lambda _: "")
     if "No such file" in command.stderr:
-        raise NotRead("missing", f"{path} does not exist")
+        raise NotRead("missing" if path == DEFAULT_PATH else "failed", f"{path} does not exist")
     lines = probe.understood(command, lambda text: _dated_lines(text, machine.now()))
     cut = lines and len(command.stdout.encode()) >= TAIL_BYTES
     return Log(_events(lines), lines[0][0] if cut else None)

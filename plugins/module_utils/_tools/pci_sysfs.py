@@ -6,6 +6,7 @@ import re
 from typing import Literal, TypedDict
 
 from .._machine import Machine
+from .._probe import read_if_there
 from .._text import integer, number, pci_address
 from . import rdma_sysfs
 
@@ -32,7 +33,8 @@ def read_devices(machine: Machine) -> list[PciDevice]:
     """Each device's `path` lists the bridges above it, from the root port down."""
     folders: dict[str, Kind] = {}
     for name in machine.entries(_ROOT):
-        kind = _kind(machine.read(f"{_ROOT}/{name}/vendor"), machine.read(f"{_ROOT}/{name}/class") or "")
+        vendor, pci_class = (read_if_there(machine, f"{_ROOT}/{name}/{file}") for file in ("vendor", "class"))
+        kind = _kind(vendor, pci_class or "")
         if kind and not machine.resolve(f"{_ROOT}/{name}/physfn"):
             folders[machine.resolve(f"{_ROOT}/{name}") or ""] = kind
     for device in rdma_sysfs.devices(machine):
@@ -47,6 +49,12 @@ def read_devices(machine: Machine) -> list[PciDevice]:
         if (address := pci_address(folder.rpartition("/")[2]))
     }
     return [found[address] for address in sorted(found)]
+
+
+def bridges(machine: Machine) -> list[str]:
+    return [
+        n for n in machine.entries(_ROOT) if (machine.read(f"{_ROOT}/{n}/class") or "").startswith("0x0604")
+    ]
 
 
 def _kind(vendor: str | None, pci_class: str) -> Kind | None:

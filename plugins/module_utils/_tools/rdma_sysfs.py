@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ipaddress
 import re
+from functools import partial
 from typing import TypedDict
 
 from .._machine import Machine
+from .._probe import read_if_there
 from .._text import guid, hexadecimal, natural_order, pci_address
 from .bonding import Member, read_members
 from .lldp import Neighbour
@@ -32,6 +34,7 @@ _PHYSICAL_STATES = {
     "6": "error_recovery",
     "7": "phy_test",
 }
+_VIRTUAL_ADAPTERS = ("MT4100", "MT4114", "MT4116", "MT4118", "MT4120", "MT4122", "MT4124", "MT4126")
 _RATE = re.compile(r"(\d{1,4}(?:\.\d)?) Gb/sec \((\d{1,2})X(?: (\w+))?\)", re.A)
 _GID = re.compile(r"(?:[0-9a-f]{4}:){7}[0-9a-f]{4}")
 
@@ -116,6 +119,18 @@ def is_virtual_function(machine: Machine, device: str) -> bool:
     return any(machine.resolve(f"{ROOT}/{device}/device/{mark}") for mark in ("physfn", "sfnum"))
 
 
+def is_nvidia(machine: Machine, device: str) -> bool:
+    vendor, adapter = (
+        machine.read(f"{ROOT}/{device}/{file}") or "" for file in ("device/vendor", "hca_type")
+    )
+    return vendor == "0x15b3" or adapter.startswith("MT")
+
+
+def is_guests_slice(machine: Machine, device: str) -> bool:
+    """A ConnectX virtual function that is all a guest sees of its NIC. The module belongs to the host."""
+    return machine.read(f"{ROOT}/{device}/hca_type") in _VIRTUAL_ADAPTERS
+
+
 def read_ports(machine: Machine, device: str, sample_seconds: float | None) -> list[Port]:
     """A device's ports, with two counter samples unless `sample_seconds` is None."""
     numbers = [int(name) for name in machine.entries(f"{ROOT}/{device}/ports") if name.isdigit()]
@@ -144,7 +159,11 @@ def _read_port(machine: Machine, device: str, number: int) -> Port:
     gids = _read_gids(machine, folder)
     node_guid = guid(machine.read(f"{base}/node_guid"))
     port_guid = guid(gids[0]["gid"][20:]) if gids and link_layer == "InfiniBand" else None
-    pkeys = (hexadecimal(machine.read(f"{folder}/pkeys/{i}")) for i in _indexes(machine, f"{folder}/pkeys"))
+    # Half a table would look like a lost partition. Ports that carry no traffic may refuse the read.
+    read_key = (
+        partial(read_if_there, machine) if (state, link_layer) == ("active", "InfiniBand") else machine.read
+    )
+    pkeys = (hexadecimal(read_key(f"{folder}/pkeys/{i}")) for i in _indexes(machine, f"{folder}/pkeys"))
     return Port(
         name=port_name(device, number),
         device=device,

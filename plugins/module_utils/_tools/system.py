@@ -73,9 +73,12 @@ def _physical_host(machine: Machine) -> str | None:
 
 def _iommu_mode(machine: Machine) -> str | None:
     """`off`, `passthrough` or `translated`, by the domain that most groups are in."""
-    groups = machine.entries("/sys/kernel/iommu_groups")
-    if not groups:
-        return "off" if machine.entries("/sys/kernel") else None
+    try:
+        groups = machine.entries("/sys/kernel/iommu_groups")
+        if not groups:
+            return "off" if machine.entries("/sys/kernel") else None
+    except OSError:
+        return None
     kinds = [machine.read(f"/sys/kernel/iommu_groups/{group}/type") or "" for group in groups]
     translated = sum(kind.startswith("DMA") for kind in kinds)
     if translated > kinds.count("identity"):

@@ -11,7 +11,10 @@ _PLUGINS = "/usr/libexec/datacenter-gpu-manager-4/plugins"
 
 
 def find(machine: Machine) -> str | None:
-    newest_first = reversed(machine.entries(_PLUGINS))
+    try:
+        newest_first = machine.entries(_PLUGINS)[::-1]
+    except OSError:  # Then nothing in it could be run either.
+        newest_first = []
     places = [f"{_PLUGINS}/{cuda}/{part}ubergemm" for cuda in newest_first for part in ("updated/", "")]
     return next(filter(None, map(machine.which, ["ubergemm", *places])), None)
 
