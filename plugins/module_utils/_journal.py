@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from ._holder import is_alive
 from ._lock import locked
 from ._machine import Machine
 
@@ -26,6 +27,7 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
 }
 # A run that went silent on another controller cannot be seen to be dead. No step is as long as this.
 LEASE_SECONDS = 6 * 3600
+_HOLDER_KEYS = {"id", "user", "controller", "machine", "pid", "started"}
 _SUMMARY_KEYS = ("event", "node", "repair", "time", "simulated", "part", "place")
 
 
@@ -35,25 +37,46 @@ def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
     try:
         if options["action"] == "read":
             return {"changed": False, **_read(root, folder)}
-        folder.mkdir(parents=True, exist_ok=True)
-        with locked(folder / ".guard"):
+        root.mkdir(0o700, parents=True, exist_ok=True)
+        folder.mkdir(0o700, exist_ok=True)
+        folder.chmod(0o700)  # Also one that was there before.
+        with _guard(folder):
             return _under_guard(root, folder, options, machine.now())
     except (OSError, ValueError) as error:
         return {"failed": True, "msg": f"the journal in {folder} cannot be used: {error}"}
 
 
+def _guard(folder: Path) -> contextlib.AbstractContextManager[None]:
+    (folder / ".guard").touch(0o600)
+    return locked(folder / ".guard")
+
+
+def _holder_of(lock: Path) -> dict[str, Any] | None:
+    """A lock is written whole, so one that is damaged was left by a crash, and is nobody's."""
+    try:
+        holder = dict(json.loads(lock.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError, RecursionError):
+        return None
+    return holder if holder.keys() >= _HOLDER_KEYS else None
+
+
+def _has_expired(lock: Path, now: float) -> bool:
+    return now - lock.stat().st_mtime > LEASE_SECONDS
+
+
 def _under_guard(root: Path, folder: Path, options: Mapping[str, Any], now: float) -> dict[str, Any]:
+    """Whether another's lock may be taken is for the controller to say, which may be able to see that run."""
     lock, ours, action = folder / "lock", options["holder"], options["action"]
-    holder = json.loads(lock.read_text()) if lock.exists() else None
+    holder = _holder_of(lock)
     held = bool(holder and holder["id"] == ours["id"])
-    free = not holder or holder["id"] == options["in_place_of"] or now - lock.stat().st_mtime > LEASE_SECONDS
-    if action == "lock" and (held or free):
+    if action == "lock" and (held or not holder or holder["id"] == options["in_place_of"]):
         # A dead run's partners are still held in the scheduler.
         _write_lock(lock, {**ours, "partners": (holder or {}).get("partners", [])})
         return {"changed": False, "holder": None, **_read(root, folder)}
     if not held:
-        lost = {"failed": True, "msg": "another run has taken over this repair"}
-        return lost if action in ("append", "borrow") else {"changed": False, "holder": holder}
+        if action in ("append", "borrow"):
+            return {"failed": True, "msg": "another run has taken over this repair"}
+        return {"changed": False, "holder": holder, "expired": bool(holder) and _has_expired(lock, now)}
     if action == "borrow":
         return _borrow(root, lock, options, now)
     if action == "unlock":
@@ -64,22 +87,41 @@ def _under_guard(root: Path, folder: Path, options: Mapping[str, Any], now: floa
     return {"changed": action == "append", "holder": None}
 
 
+def _write(path: Path, mode: str, text: str) -> None:
+    """For its owner alone, and on the disk before anything is done on the strength of it."""
+    path.touch(0o600)
+    with path.open(mode, encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    """A new name is not on the disk until its folder is. Some network file systems cannot be asked."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    with contextlib.suppress(OSError):
+        os.fsync(descriptor)
+    os.close(descriptor)
+
+
 def _write_lock(lock: Path, holder: Mapping[str, Any]) -> None:
-    lock.with_name(".lock").write_text(json.dumps(holder))
+    _write(lock.with_name(".lock"), "w", json.dumps(holder))
     lock.with_name(".lock").replace(lock)
+    _sync(lock.parent)
 
 
 def _other_locks(root: Path, own: Path, now: float) -> Iterator[tuple[str, list[str]]]:
     """Each other node that a run is working on, with its partners."""
     for lock in root.glob("*/lock"):
-        with contextlib.suppress(FileNotFoundError):  # That run has just ended.
-            if lock != own and now - lock.stat().st_mtime <= LEASE_SECONDS:
-                yield unquote(lock.parent.name), json.loads(lock.read_text()).get("partners", [])
+        with contextlib.suppress(OSError):  # That run has just ended, or is another user's.
+            holder = _holder_of(lock) if lock != own else None
+            if holder and (is_alive(holder) or not _has_expired(lock, now)):
+                yield unquote(lock.parent.name), holder.get("partners", [])
 
 
 def _borrow(root: Path, lock: Path, options: Mapping[str, Any], now: float) -> dict[str, Any]:
     """Partners are noted in the lock, so they are given back with it."""
-    with locked(root / ".guard"):
+    with _guard(root):
         others = dict(_other_locks(root, lock, now))
         lent = {host for partners in others.values() for host in partners}
         free = [host for host in options["hosts"] if host not in lent and host not in others]
@@ -92,32 +134,37 @@ def _borrow(root: Path, lock: Path, options: Mapping[str, Any], now: float) -> d
 def _append(path: Path, event: str) -> None:
     """A line counts once it has its end. One that a kill tore is marked, and nothing is ever removed."""
     torn = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
-    with path.open("a") as file:
-        file.write(" #torn\n" * torn + event + "\n")
-        file.flush()
-        os.fsync(file.fileno())
+    _write(path, "a", " #torn\n" * torn + event + "\n")
+    _sync(path.parent)
 
 
 def _events(path: Path) -> list[Any]:
     events = []
-    for number, line in enumerate(path.read_text().split("\n")[:-1], start=1):
+    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1], start=1):
         try:
-            events += [] if line.endswith(" #torn") else [dict(json.loads(line))]
+            events += [] if line.endswith(b" #torn") else [dict(json.loads(line))]
         except (ValueError, TypeError) as error:
             raise ValueError(f"line {number} of {path.name} is damaged") from error
     return events
 
 
+def _parts_named(path: Path) -> Iterator[dict[str, Any]]:
+    """Damage in one node's journal stops no other node's repair."""
+    with contextlib.suppress(OSError):
+        for line in (line for line in path.read_bytes().splitlines() if b'"event": "part_named"' in line):
+            with contextlib.suppress(ValueError, TypeError):
+                event = dict(json.loads(line))
+                if all(key in event for key in _SUMMARY_KEYS):
+                    yield {key: event[key] for key in _SUMMARY_KEYS}
+
+
 def _read(root: Path, folder: Path) -> dict[str, Any]:
     """This node's repairs, oldest first, and the parts that any repair has named."""
-    named = [
-        {key: event.get(key) for key in _SUMMARY_KEYS}
-        for path in sorted(root.glob("*/*.jsonl"))
-        for line in path.read_text().splitlines()
-        if '"event": "part_named"' in line and line.endswith("}")
-        for event in [json.loads(line)]
-    ]
+    try:  # A glob would take a folder that may not be read for an empty one.
+        own = sorted(path for path in folder.iterdir() if path.suffix == ".jsonl")
+    except FileNotFoundError:
+        own = []
     return {
-        "repairs": [events for path in sorted(folder.glob("*.jsonl")) if (events := _events(path))],
-        "named": named,
+        "repairs": [events for path in own if (events := _events(path))],
+        "named": [part for path in sorted(root.glob("*/*.jsonl")) for part in _parts_named(path)],
     }

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...module_utils._holder import is_alive
 from .._model.errors import InputError
 from .._model.wording import moment
 from .._planning import admission
@@ -175,7 +176,11 @@ class Repairing:
         request, options = self._request, self._given.options
         locking = request.acting and options.repair_action != "status"
         result = yield from self._journal("lock" if locking else "read")
-        if (holder := result.get("holder")) and (options.take_over or request.is_dead(holder)):
+        holder = result.get("holder")
+        # A clock can step, so the lease counts only for a run that cannot be seen.
+        if holder and (
+            options.take_over or request.is_dead(holder) or (result["expired"] and not is_alive(holder))
+        ):
             result = yield from self._journal("lock", in_place_of=holder["id"])
         if holder := result.get("holder"):
             who = f"{holder['user']} on {holder['controller']}"

@@ -1,7 +1,10 @@
 """The journal's files, as a kill or a newer release leaves them."""
 
+import json
+import os
+
 import pytest
-from support.drill import Drill, planted
+from support.drill import NODE, Drill, Killed, planted
 
 
 @pytest.fixture
@@ -33,3 +36,49 @@ def test_a_journal_that_cannot_be_trusted_is_left_as_it_is(drill, old, new, why)
     drill.journal.write_text(edited := drill.journal.read_text().replace(old, new))
     assert (drill.run()["outcome"] in ("refused", "failed"), why in drill.text) == (True, True), drill.text
     assert drill.journal.read_text() == edited
+
+
+def lock_of_a_live_run(drill):
+    def stop(call):
+        if call.module != "_repair_journal":
+            raise Killed
+
+    drill.before_call = stop
+    with pytest.raises(Killed):
+        drill.run(alive=True)
+    drill.before_call = lambda call: None
+    return drill.journal.with_name("lock")
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "aged", "waiting_for"), [(False, True, "run"), (True, False, "run"), (True, True, "hands")]
+)
+def test_a_lease_ends_only_the_lock_of_a_run_that_cannot_be_seen(drill, elsewhere, aged, waiting_for):
+    lock = lock_of_a_live_run(drill)
+    if elsewhere:
+        lock.write_text(json.dumps(json.loads(lock.read_text()) | {"machine": "another"}))
+    if aged:
+        os.utime(lock, (0, 0))
+    assert drill.run()["waiting_for"] == waiting_for
+
+
+@pytest.mark.parametrize("content", [b"", b'{"id": "rep', b"\0" * 64, b"[1]", b"{}", b"\xff\xfe\xfd"])
+def test_what_a_crash_left_of_locks_and_of_other_nodes_journals_stops_no_repair(drill, content):
+    other = drill.journal.parent.with_name("su3-n18")
+    other.mkdir()
+    for lock in (other / "lock", drill.journal.with_name("lock")):
+        lock.write_bytes(content)
+    (other / "001.jsonl").write_bytes(content + b'\n{"event": "part_named"' + content + b"}\n")
+    assert drill.finish()["parts"] == ["dirt or a loose connector"]
+
+
+def test_a_journal_that_is_not_text_is_named(drill):
+    drill.journal.write_bytes(drill.journal.read_bytes() + b"\xc3(\n")
+    assert (drill.run()["outcome"], f"of {drill.journal.name} is damaged" in drill.text) == ("failed", True)
+
+
+def test_journals_and_locks_are_their_owners_alone(drill):
+    root = lock_of_a_live_run(drill).parent.parent
+    modes = {path.name: path.stat().st_mode & 0o777 for path in [root, *root.rglob("*")]}
+    files = dict.fromkeys([".guard", "lock", drill.journal.name], 0o600)
+    assert modes == {root.name: 0o700, NODE: 0o700, **files}
