@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...module_utils._tools.rdma_sysfs import Counters, Port
 from .._model.change import sent_gbps
 from .._model.ends import short_name
 from .._model.fabric.cabling import Cabling
+from .._model.fabric.evidence import split_key
 from .._model.fabric.graph import Fabric, key_of
 from .._model.node import FarEnd, Node
 from .._model.roce import wanted_lane
@@ -40,6 +41,8 @@ class Flow(NamedTuple):
     key: str
     node: Node
     port: Port
+    rail: int
+    leaf: str | None
     paused: float  # The share of the time, by the switch.
     pausing: float
     storm_events: int
@@ -57,6 +60,12 @@ class Flow(NamedTuple):
     @property
     def starts_storm(self) -> bool:
         return self.pausing >= _STORM_SHARE or self.storm_events > 0 or self.stopped
+
+
+class Storms(NamedTuple):
+    problems: list[Problem]
+    # A storm fills the queues of these ports, so their drops and pauses say nothing more.
+    reached: set[str]
 
 
 def flows(fabric: Fabric) -> Iterator[Flow]:
@@ -80,6 +89,8 @@ def flows(fabric: Fabric) -> Iterator[Flow]:
             key,
             node,
             port,
+            rail=(rail := next(number for number, each in node.rails if each is port)),
+            leaf=fabric.leaves_of(node).get(rail),
             paused=min(paused / 1e6 / seconds, 1),
             pausing=min(pausing / 1e6 / seconds, 1),
             storm_events=_rise(counters, "tx_pause_storm_error_events") or 0,
@@ -113,8 +124,8 @@ def traffic(fabric: Fabric, cabling: Cabling) -> Results:
     with no ECN marks, marks that get no reaction, and a notification per 100 packets on a rail that is
     neither paused nor half full."""
     watched = list(flows(fabric))
-    storms = [*_storms(fabric, watched)]
-    yield from storms
+    storms = _storms(fabric, watched)
+    yield from storms.problems
     marking = any(flow.marks or flow.handled or flow.ignored for flow in watched)
     for flow in watched:
         if flow.nic_drops is None and _rise(flow.port["counters"], r"\w+_pause") is None:
@@ -122,41 +133,72 @@ def traffic(fabric: Fabric, cabling: Cabling) -> Results:
             yield unread(
                 "pause counters", "counters", gap, "this NIC has none that is known", **_ends(fabric, flow)
             )
-        # A storm fills the queues behind it, so their drops and pauses say nothing more.
-        elif not storms or not (flow.starts_storm or flow.paused):
+        elif flow.key not in storms.reached:
             yield from or_pass([*_drops(fabric, flow), *_control(fabric, flow, marking)])
-    if not storms:
-        yield from _uplink_drops(fabric)
+    yield from _uplink_drops(fabric, storms.reached)
 
 
-def _storms(fabric: Fabric, watched: list[Flow]) -> Iterator[Problem]:
+def _is_beside(one: Flow, other: Flow) -> bool:
+    """Where a leaf is not known, rails of one number may share it."""
+    return one.leaf == other.leaf if one.leaf and other.leaf else one.rail == other.rail
+
+
+def _held_up(near: Sequence[Flow], beyond: Sequence[Flow] = ()) -> str:
+    further = f"; {counted(len(beyond), 'rail')} stalled on other leaves" * bool(beyond)
+    return f"; {counted(len(near), 'other rail')} held up" * bool(near) + further
+
+
+def _storms(fabric: Fabric, watched: list[Flow]) -> Storms:
+    """A storm holds up the rails of its own leaf. Further away it explains only those that stand still."""
     starters = [flow for flow in watched if flow.starts_storm]
-    held = [flow for flow in watched if flow.paused >= _CONGESTED_SHARE and not flow.starts_storm]
-    victims = f"; {counted(len(held), 'other rail')} held up" * bool(held)
-    for flow in starters:
-        summary = f"it pauses its switch {flow.pausing:.0%} of the time{victims}"
-        if flow.pausing < _STORM_SHARE and flow.storm_events:
-            summary = f"its receive queue stalled {counted(flow.storm_events, 'time')}{victims}"
-        elif flow.pausing < _STORM_SHARE:
-            summary = f"the watchdog of its switch has stopped a queue that it kept pausing{victims}"
-        yield fail("pause_storm", summary, 0, round(flow.pausing, 2), aspect="storm", **_ends(fabric, flow))
-    stopped = [] if starters else [key for key, far, _ in uplinks(fabric) if far.port["in_storm"]]
-    for key in stopped:
-        summary = f"the watchdog has stopped one of its queues{victims}"
-        yield fail("pause_storm_elsewhere", summary, 0, None, aspect="storm", ends=[fabric.end(key)])
-    if starters or not any(flow.paused >= _STALLED_SHARE for flow in held):
-        return
+    paused = [flow for flow in watched if flow.paused and not flow.starts_storm]
+    stalled = [flow for flow in paused if flow.paused >= _STALLED_SHARE]
     strangers = [
-        link for link in fabric.links if link.kind == "other" and _is_flooded(fabric, key_of(link.far))
+        link
+        for link in (fabric.links if stalled else ())
+        if link.kind == "other" and _is_flooded(fabric, key_of(link.far))
+    ]
+    leaves = {flow.leaf for flow in starters} | {link.far["node_guid"] for link in strangers}
+    near = {f.key for f in paused if (f.leaf and f.leaf in leaves) or any(_is_beside(f, s) for s in starters)}
+    beyond = [flow for flow in stalled if flow.key not in near]
+    held = [flow for flow in paused if flow.paused >= _CONGESTED_SHARE]
+    problems = [
+        _started(fabric, flow, _held_up([each for each in held if _is_beside(each, flow)], beyond))
+        for flow in starters
     ]
     for link in strangers:
+        victims = _held_up([flow for flow in held if flow.leaf == link.far["node_guid"]], beyond)
         summary = f"{short_name(fabric.ends(link)[0])} floods its switch port with pauses{victims}"
-        yield fail("pause_storm_elsewhere", summary, 0, None, aspect="storm", ends=fabric.ends(link)[::-1])
-    if not strangers and not stopped:
-        summary = f"{counted(len(held), 'rail')} held up by pauses, which no checked port is seen to start"
-        yield fail(
-            "pause_storm_elsewhere", summary, 0, round(max(flow.paused for flow in held), 2), aspect="storm"
-        )
+        problems.append(_elsewhere(summary, ends=fabric.ends(link)[::-1]))
+    between = [key for key, far, _ in uplinks(fabric)]
+    reached = {key for key in between if beyond or not leaves.isdisjoint(_switches_at(fabric, key))}
+    for key in (key for key in between if fabric.far_ends[key].port["in_storm"]):
+        if not starters or key not in reached:
+            summary = f"the watchdog has stopped one of its queues{_held_up(beyond)}"
+            problems.append(_elsewhere(summary, ends=[fabric.end(key)]))
+            reached.add(key)
+    if beyond and not problems:
+        summary = f"{counted(len(beyond), 'rail')} held up by pauses, which no checked port is seen to start"
+        problems.append(_elsewhere(summary, round(max(flow.paused for flow in beyond), 2)))
+    return Storms(problems, reached | near | {flow.key for flow in (*starters, *beyond)})
+
+
+def _switches_at(fabric: Fabric, key: str) -> set[str]:
+    return {split_key(end)[0] for end in (key, fabric.peer(key)) if end}
+
+
+def _started(fabric: Fabric, flow: Flow, victims: str) -> Problem:
+    summary = f"it pauses its switch {flow.pausing:.0%} of the time"
+    if flow.pausing < _STORM_SHARE and flow.storm_events:
+        summary = f"its receive queue stalled {counted(flow.storm_events, 'time')}"
+    elif flow.pausing < _STORM_SHARE:
+        summary = "the watchdog of its switch has stopped a queue that it kept pausing"
+    share = round(flow.pausing, 2)
+    return fail("pause_storm", summary + victims, 0, share, aspect="storm", **_ends(fabric, flow))
+
+
+def _elsewhere(summary: str, observed: float | None = None, **place: Any) -> Problem:
+    return fail("pause_storm_elsewhere", summary, 0, observed, aspect="storm", **place)
 
 
 def _is_flooded(fabric: Fabric, key: str) -> bool:
@@ -188,14 +230,14 @@ def _drops(fabric: Fabric, flow: Flow) -> Iterator[Problem]:
             yield fail(cause, summary, 0, count, aspect=f"drops at {where}", **_ends(fabric, flow))
 
 
-def _uplink_drops(fabric: Fabric) -> Iterator[Problem]:
+def _uplink_drops(fabric: Fabric, in_a_storm: Container[str]) -> Iterator[Problem]:
     for key, far, node in uplinks(fabric):
         count, pfc = _rise(far.port["counters"], "discards") or 0, far.port["pfc_priorities"]
         if _uncounted(far, node):
             yield unread(
                 "drops at the switch", "switches", None, _UNCOUNTED, aspect="drops", ends=[fabric.end(key)]
             )
-        elif count >= _LEAST_DROPS and not node.declared.roce_lossy:
+        elif count >= _LEAST_DROPS and key not in in_a_storm and not node.declared.roce_lossy:
             cause = (
                 "switch_pfc"
                 if pfc is not None and wanted_lane(node).priority not in pfc

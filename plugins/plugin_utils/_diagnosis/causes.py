@@ -27,6 +27,8 @@ class Cause:
     confidence: Confidence = "high"
     # It lies outside the hosts that it affects, so draining them mends nothing.
     shared: bool = False
+    # It ends jobs or corrupts their results, where other causes only slow them.
+    stops_work: bool = False
     # For a link between switches, or to an adapter outside the run.
     next_step_without_node: str | None = None
 

@@ -6,6 +6,7 @@
 
 no_subnet_manager:
   title: No subnet manager
+  stops_work: true
   layer: network
   spread: fleet
   shared: true
@@ -24,6 +25,7 @@ subnet_managers_disagree:
 
 switch_lost:
   title: Switch lost
+  stops_work: true
   layer: network
   shared: true
   next_step: >-
@@ -41,6 +43,7 @@ switch_fault:
 
 rack_fault:
   title: Many nodes of one rack
+  stops_work: true
   layer: host
   confidence: medium
   shared: true
@@ -49,6 +52,7 @@ rack_fault:
 
 rack_nvlink_fault:
   title: NVLink across one rack
+  stops_work: true
   layer: gpu
   confidence: medium
   shared: true
@@ -76,6 +80,7 @@ slow_cluster:
 
 no_traffic_anywhere:
   title: No traffic gets through
+  stops_work: true
   layer: network
   spread: fleet
   confidence: medium
@@ -94,6 +99,7 @@ slow_route:
 
 node_wide_links:
   title: Most links of one node
+  stops_work: true
   layer: host
   spread: host
   confidence: medium
@@ -105,6 +111,7 @@ node_wide_links:
 
 wrong_link_layer:
   title: Port set to the wrong link layer
+  stops_work: true
   layer: config
   part: link
   next_step: >-
@@ -112,6 +119,7 @@ wrong_link_layer:
 
 nic_fault:
   title: Adapter fault
+  stops_work: true
   layer: host
   part: link
   next_step: >-
@@ -119,6 +127,7 @@ nic_fault:
 
 silent_adapter:
   title: No answer from behind a live port
+  stops_work: true
   layer: host
   part: link
   confidence: medium
@@ -136,6 +145,7 @@ degraded_optical_path:
 
 link_down:
   title: Link down
+  stops_work: true
   layer: network
   part: link
   next_step: >-
@@ -219,6 +229,7 @@ link_errors:
 
 no_traffic:
   title: Link is up but carries no traffic
+  stops_work: true
   layer: network
   part: link
   confidence: medium
@@ -388,6 +399,7 @@ ibdiagnet_errors:
 
 rail_missing:
   title: Rail missing
+  stops_work: true
   layer: host
   spread: host
   confidence: medium
@@ -397,6 +409,7 @@ rail_missing:
 
 port_not_configured:
   title: No subnet manager has set up these ports
+  stops_work: true
   shared: true
   layer: network
   spread: fleet
@@ -405,6 +418,7 @@ port_not_configured:
 
 partition_mismatch:
   title: Partition keys differ
+  stops_work: true
   layer: config
   spread: fleet
   explains: [no_traffic]
@@ -424,6 +438,7 @@ slow_everywhere:
 
 pause_storm:
   title: A NIC pauses its switch
+  stops_work: true
   layer: host
   next_step: >-
     Its host takes data in too slowly, or not at all. Drain the node, check the NIC's PCIe link, and reboot.
@@ -431,6 +446,7 @@ pause_storm:
 
 pause_storm_elsewhere:
   title: Pause storm from outside the checked rails
+  stops_work: true
   layer: network
   spread: fleet
   confidence: medium
@@ -546,6 +562,7 @@ small_mtu:
 
 roce_gid:
   title: No routable RoCE v2 GID
+  stops_work: true
   layer: config
   spread: fleet
   explains: [no_traffic]
@@ -643,6 +660,7 @@ nccl_debugging:
 
 gpu_lost:
   title: GPU lost
+  stops_work: true
   layer: gpu
   spread: host
   part: gpu
@@ -660,6 +678,7 @@ gpu_lost:
 
 fabric_manager_stopped:
   title: Fabric Manager stopped
+  stops_work: true
   layer: host
   spread: host
   explains:
@@ -674,6 +693,7 @@ fabric_manager_stopped:
 
 gpu_memory_worn:
   title: GPU memory beyond repair
+  stops_work: true
   layer: gpu
   part: gpu
   next_step: >-
@@ -681,6 +701,7 @@ gpu_memory_worn:
 
 gpu_memory_error:
   title: GPU memory error
+  stops_work: true
   layer: gpu
   part: gpu
   next_step: >-
@@ -688,6 +709,7 @@ gpu_memory_error:
 
 nvswitch_error:
   title: NVSwitch error
+  stops_work: true
   layer: gpu
   spread: host
   explains:
@@ -715,6 +737,7 @@ nvlink_down:
 
 nvlink_fabric_not_ready:
   title: NVLink fabric not initialised
+  stops_work: true
   layer: gpu
   spread: host
   next_step: >-
@@ -738,6 +761,7 @@ nvlink_errors:
 
 gpu_needs_reset:
   title: GPU needs a reset
+  stops_work: true
   layer: gpu
   part: gpu
   next_step: >-
@@ -769,6 +793,7 @@ gpu_overheating:
 
 data_corruption:
   title: Wrong values in a collective
+  stops_work: true
   layer: gpu
   spread: host
   next_step: >-
@@ -777,6 +802,7 @@ data_corruption:
 
 gpu_diagnostic_failed:
   title: GPU fails its diagnostic
+  stops_work: true
   layer: gpu
   part: gpu
   explains: [slow_nvlink]
@@ -1203,6 +1229,7 @@ management_path:
 
 node_down:
   title: Node down
+  stops_work: true
   layer: host
   spread: fleet
   next_step: >-
@@ -1238,6 +1265,7 @@ no_fabric_hardware:
 
 rdma_driver_missing:
   title: RDMA driver not loaded
+  stops_work: true
   layer: host
   spread: fleet
   next_step: >-

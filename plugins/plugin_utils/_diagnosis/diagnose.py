@@ -28,7 +28,14 @@ def diagnose(outcome: Outcome) -> list[Diagnosis]:
         _diagnosis(key, story, differential, outcome.fabric.evidence["drained"])
         for key, story in stories.items()
     ]
-    return sorted(diagnoses, key=lambda d: (severity(d["status"]), _RANK[d["cause"]], natural_order(d["id"])))
+    return sorted(diagnoses, key=_urgency)
+
+
+def _urgency(diagnosis: Diagnosis) -> tuple[object, ...]:
+    """Within a status: what stops work, then a faulty part, then a setting."""
+    cause = CAUSES[diagnosis["cause"]]
+    harm = 0 if cause.stops_work else 2 if cause.layer == "config" else 1
+    return severity(diagnosis["status"]), harm, _RANK[cause.name], natural_order(diagnosis["id"])
 
 
 def _by_part(findings: Iterable[Finding]) -> list[Story]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from .._checks.runner import Outcome
+from .._model.fabric.graph import Fabric
 from .._model.finding import End, Finding
 from .._model.wording import host_list, moment
 from .causes import CAUSES
@@ -35,7 +36,7 @@ def with_shared_causes(stories: list[Story], outcome: Outcome) -> list[Story]:
     # A switch that is gone explains its links. Otherwise a node that lost most of its own comes first.
     lost_switches = partial(_switches, only_lost=True)
     rules = (_subnet_manager, lost_switches, _unnamed_leaves, _hosts, _switches, _racks, _same_moment)
-    for rule in (*rules, _unplaced_rails, _bonded_leaves):
+    for rule in (*rules, _unplaced_rails, _unknown_leaves, _bonded_leaves):
         stories = folded(stories, rule(stories, outcome))
     return stories
 
@@ -48,8 +49,8 @@ def _under(cause: str, place: str | None, effects: Iterable[Story], *ends: End) 
 def _unplaced_rails(stories: list[Story], outcome: Outcome) -> Folds:
     """A node whose leaves are not known shares the fate of the same rail on its neighbours."""
     switches = [story for story in stories if story.cause.name in ("switch_lost", "switch_fault")]
-    for story in of(stories, "link_down", "flapping_link") if switches else ():
-        if story.host in outcome.cabling.norms or "rail" not in story.lead["ends"][0]:
+    for story in of(stories, *_SHAREABLE) if switches else ():
+        if story.host in outcome.cabling.norms or _symptom(story.lead)[1] is None:
             continue
         for switch in switches:
             alike = [f for f in switch.findings if _symptom(f) == _symptom(story.lead)]
@@ -96,15 +97,14 @@ def _switches(stories: list[Story], outcome: Outcome, only_lost: bool = False) -
     for name in sorted(at_switch, key=lambda name: working[name] > 0):
         group = [story for story in at_switch[name] if story not in taken]
         links = of(group, *_AT_A_SWITCH)
-        total = working[name] + len(of(links, *_DOWN))
-        timed = sum(story.time is not None for story in links) >= _LEAST_LINKS
+        total, many = working[name] + len(of(links, *_DOWN)), len(links) >= _LEAST_LINKS
+        widespread = sum(story.time is not None for story in links) >= _LEAST_LINKS or 4 * len(links) >= total
         if of(group, "switch_lost") or (not working[name] and len(links) > 1):
             cause = "switch_lost"
         elif (
             not only_lost
-            and len(links) >= _LEAST_LINKS
             and _together(links)
-            and (timed or 4 * len(links) >= total)
+            and (_is_every_known_link(links, guids.get(name), fabric) or (many and widespread))
         ):
             cause = "switch_fault"
         else:
@@ -112,6 +112,17 @@ def _switches(stories: list[Story], outcome: Outcome, only_lost: bool = False) -
         taken.update(group)
         end = End(switch=name, guid=guids[name]) if name in guids else End(switch=name)
         yield from _under(cause, name, sorted(group, key=lambda s: s.cause.name != "switch_lost"), end)
+
+
+def _is_every_known_link(links: list[Story], guid: str | None, fabric: Fabric) -> bool:
+    """Of a leaf, with one symptom. A rail that cannot be traced to its leaf is not a good link of it."""
+    rails = [story for story in links if story.host in fabric.nodes]
+    untraced = any(not fabric.leaves_of(node) for node in fabric.nodes.values()) if len(rails) > 1 else False
+    return (
+        len(rails) >= (2 if untraced else _LEAST_NODES)
+        and len({story.cause.name for story in rails}) == 1
+        and len(rails) - len(of(rails, *_DOWN)) >= fabric.adapters_on[guid or ""]
+    )
 
 
 def _unnamed_leaves(stories: list[Story], outcome: Outcome) -> Folds:
@@ -125,6 +136,15 @@ def _unnamed_leaves(stories: list[Story], outcome: Outcome) -> Folds:
         if (is_lost or (not unit_size and len(group) >= _LEAST_LINKS)) and _together(group):
             place = f"the leaf of rail {rail} of {host_list(story.host for story in group)}"
             yield from _under("switch_lost" if is_lost else "switch_fault", place, group)
+
+
+def _unknown_leaves(stories: list[Story], outcome: Outcome) -> Folds:
+    """Without LLDP or a sweep, a bad leaf shows as one symptom on the same rail of many nodes."""
+    unplaced = [s for s in of(stories, *_SHAREABLE) if s.host and not s.switches]
+    for (_, rail), group in grouped(unplaced, lambda story: [_symptom(story.lead)]).items():
+        if rail is not None and len(group) >= _LEAST_LINKS and _together(group):
+            place = f"the leaf of rail {rail} of {host_list(story.host for story in group)}"
+            yield from _under("switch_fault", place, group)
 
 
 def _bonded_leaves(stories: list[Story], outcome: Outcome) -> Folds:

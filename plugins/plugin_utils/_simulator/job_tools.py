@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import uuid
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from typing import Literal
@@ -45,7 +46,7 @@ def clock_skew(node: Node, seconds: float) -> None:
 @fault
 def restarted(node: Node, minutes_ago: float = 30) -> None:
     """The node booted, three minutes after its links went down."""
-    node.uptime = minutes_ago * 60
+    node.uptime, node.boot_id = minutes_ago * 60, str(uuid.uuid5(uuid.UUID(node.boot_id), "restarted"))
     for nic in (nic for nic in node.nics if nic.rail is not None):
         link_flap(node, nic.rail or 0, minutes_ago + 3)
 
