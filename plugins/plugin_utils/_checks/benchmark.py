@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._model.load.analysis import Analysis
+from .._model.load.crossings import OTHER_ROUTES, untried
 from .._model.load.grading import Graded
 from .._model.load.isolation import Isolation
 from .._model.wording import host_list
@@ -23,7 +24,7 @@ from .registry import PASS, Results, check, fail, unknown, warn
 
 def _judge(analysis: Analysis, nodes: Nodes, *kinds: str) -> Results:
     for lane in (lane for lane in analysis.lanes if lane.case.kind in kinds):
-        yield from (PASS for host in lane.good - lane.doubtful if not _all_slow(lane, host))
+        yield from (PASS for host in lane.cleared if not _all_slow(lane, host))
         for verdict in lane.verdicts:
             if not explains(analysis, worst(verdict.evidence).trial):
                 yield from verdict_problems(analysis, nodes, lane, verdict)
@@ -58,6 +59,20 @@ def bandwidth(analysis: Analysis, nodes: Nodes) -> Results:
     return _judge(analysis, nodes, "write_bw", "read_bw")
 
 
+@check("benchmark.routes", on="benchmarks")
+def routes(analysis: Analysis, nodes: Nodes) -> Results:
+    """Sixteen pairs of nodes have left each leaf, or as many as could, and so are likely to have crossed
+    each uplink. If the time budget ended before that, it warns."""
+    campaign = analysis.campaign
+    idle = [rig for host, rig in analysis.rigs.items() if host not in campaign.untested]
+    if not campaign.unfinished and untried(analysis, idle):
+        why = "the remaining rounds did not fit into fabric_time_budget_minutes"
+        advice = "A slow uplink may have been missed. Run again with a larger fabric_time_budget_minutes."
+        yield unknown("some routes across the spines", why, required=False, next_step=advice)
+    elif not campaign.unfinished and OTHER_ROUTES in campaign.stages:
+        yield PASS
+
+
 @check("benchmark.latency", on="benchmarks")
 def latency(analysis: Analysis, nodes: Nodes) -> Results:
     """Each rail's write latency is at most 15 us, and not half again that of its peers or the baseline. A
@@ -75,7 +90,7 @@ def collective(analysis: Analysis, nodes: Nodes) -> Results:
 @check("benchmark.gemm", on="benchmarks")
 def gemm(analysis: Analysis, nodes: Nodes) -> Results:
     """A node's slowest GPU reaches the profile's floor and is no outlier. Slower in two runs of three
-    fails, or in three if by under 12%."""
+    fails, or in more if noise could be the reason."""
     return _judge(analysis, nodes, "gemm")
 
 

@@ -10,6 +10,7 @@ from .._model.ends import gpu_end, known, port_end
 from .._model.finding import End
 from .._model.load.analysis import Analysis
 from .._model.load.isolation import Isolation, Verdict
+from .._model.load.scatter import NOISE_REACH
 from .._model.node import Node
 from .._model.wording import host_list, listed
 from .load_wording import (
@@ -127,7 +128,9 @@ def _layer(analysis: Analysis, lane: Isolation, verdict: Verdict) -> str:
 
 def _is_spared(lane: Isolation, host: str, slight: float) -> bool:
     results = lane.own_results(host)
-    return bool(results) and all(each.loss < slight for each in results)
+    if not results or median(each.loss for each in results) >= slight:
+        return False
+    return all(each.loss < slight or each.deviations < NOISE_REACH for each in results)
 
 
 def _comes_and_goes(lane: Isolation, host: str, slight: float) -> bool:

@@ -1,69 +1,27 @@
-"""Pairs whose traffic crosses the spines. A pair keeps to one uplink, so it takes many to try them all."""
+"""The tests across the spines."""
 
 from __future__ import annotations
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
-
 from .._model.load.analysis import Analysis
+from .._model.load.crossings import crossings, untried
 from .._model.load.rig import Rig
 from .._model.load.trial import Case
 from .options import LoadOptions
-from .pairs import HOST_WRITES, each_rail, leaves_of, split
-
-OTHER_ROUTES = "other routes"
-LEAST_ROUTES = 12
+from .pairs import each_rail
 
 
-def across_the_spines(analysis: Analysis, rigs: list[Rig], options: LoadOptions) -> Iterator[Case]:
-    return _crossings(analysis, rigs, options, 0, lambda one, other: True)
+def across_the_spines(analysis: Analysis, rigs: list[Rig], options: LoadOptions) -> list[Case]:
+    return [
+        case for pair in crossings(analysis, rigs, _share(analysis, options)) for case in each_rail(*pair)
+    ]
 
 
 def others(analysis: Analysis, rigs: list[Rig], options: LoadOptions) -> list[Case]:
-    """New pairs for the leaves that few have left so far."""
-    leaves = {host: leaves_of(rig) for host, rig in analysis.rigs.items()}
-    lanes = [lane for lane in analysis.lanes if lane.case._replace(rail=None) == HOST_WRITES]
-    pairs = set(map(frozenset, {meeting.hosts for lane in lanes for meeting in lane.meetings}))
-    crossing = ({leaves[host] for host in pair} for pair in pairs)
-    routes = Counter(leaf for ends in crossing if len(ends) == 2 for leaf in ends)
-    few = {leaf for leaf in leaves.values() if routes[leaf] < LEAST_ROUTES}
-    slow = [{leaves[host] for host in v.hosts} for lane in lanes for v in lane.verdicts if v.kind == "route"]
-
-    def is_wanted(one: str, other: str) -> bool:
-        ends = {leaves[one], leaves[other]}
-        return len(ends) == 2 and not few.isdisjoint(ends) and ends not in slow and {one, other} not in pairs
-
-    first = analysis.campaign.stages.count(OTHER_ROUTES) + 1
-    for turn in range(first, first + LEAST_ROUTES) if few and routes else ():
-        if cases := list(_crossings(analysis, rigs, options, turn, is_wanted)):
-            return cases
-    return []
+    return [case for pair in untried(analysis, rigs, _share(analysis, options)) for case in each_rail(*pair)]
 
 
-def _crossings(
-    analysis: Analysis,
-    rigs: list[Rig],
-    options: LoadOptions,
-    turn: int,
-    is_wanted: Callable[[str, str], bool],
-) -> Iterator[Case]:
-    """Each node meets one from the other half of the fleet. While jobs run, only some of each leaf do."""
-    share = options.spine_load_percent / 100 if analysis.campaign.others_busy else 1
-    if "perftest" not in options.benchmarks or not share:
-        return
-    # Rails are measured one by one here, so one bad leaf need not keep its nodes from trying the others.
-    sound = [rig for rig in rigs if any(rig["rails"]) and rig["host"] not in analysis.culprits]
-    for alike in split(sound, lambda rig: rig["hardware"]):
-        ordered = [rig for unit in split(alike, leaves_of) for rig in unit]
-        sizes, half = Counter(map(leaves_of, ordered)), len(ordered) // 2
-        used: Counter[object] = Counter()
-        far = deque(ordered[half:])
-        far.rotate(-turn)
-        for one, other in zip(ordered[:half], list(far)[len(far) - half :], strict=True):
-            leaves = leaves_of(one), leaves_of(other)
-            # Where the leaves are not known, the far half of the inventory is the best guess.
-            crosses = leaves[0] != leaves[1] or (not leaves[0] and half > 1)
-            has_room = all(used[leaf] < max(1, share * sizes[leaf]) for leaf in leaves)
-            if crosses and has_room and is_wanted(one["host"], other["host"]):
-                used.update(leaves)
-                yield from each_rail(one, other)
+def _share(analysis: Analysis, options: LoadOptions) -> float:
+    """While jobs run, only some nodes of each leaf take part."""
+    if "perftest" not in options.benchmarks:
+        return 0
+    return options.spine_load_percent / 100 if analysis.campaign.others_busy else 1

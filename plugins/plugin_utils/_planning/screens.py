@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .._model.load.analysis import Analysis, can_run, circle
+from .._model.load.crossings import LEAST_ROUTES, OTHER_ROUTES, leaves_of, split
 from .._model.load.rig import Rig
 from .._model.load.trial import Case
 from . import routes
 from .options import LoadOptions
-from .pairs import each_rail, leaves_of, pair_cases, split
+from .pairs import each_rail, pair_cases
 
 _LARGEST_GROUP = 32
 _SMALLEST_BYTES = 2**20
@@ -153,11 +154,5 @@ SCREENS = (
     Screen("inside groups", _groups, after_follow_ups=True),
     Screen("across groups", _across, after_follow_ups=True),
     Screen("suspects", _suspects, after_follow_ups=True),
-    Screen(
-        routes.OTHER_ROUTES,
-        routes.others,
-        after_follow_ups=True,
-        rounds=routes.LEAST_ROUTES - 1,
-        optional=True,
-    ),
+    Screen(OTHER_ROUTES, routes.others, after_follow_ups=True, rounds=LEAST_ROUTES - 1, optional=True),
 )

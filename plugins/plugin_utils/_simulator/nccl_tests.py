@@ -80,7 +80,10 @@ def run(cluster: Cluster, local: Node, argv: Sequence[str]) -> tuple[int, str, s
         return 3, head, f"{log}{local.name}:4711:4712 [0] net_ib.cc:1295 NCCL WARN {warning}\n"
     wrong = 12 * any(node.corrupts for node in nodes)
     squeezed = cluster.collectives if not over_nvlink and len(nodes) >= cluster.collectives_from_nodes else 1
-    return bool(wrong), head + _table(argv, cluster.about(busbw), squeezed, len(ranks), wrong), log
+    measured = cluster.about(busbw)
+    if not over_nvlink and all(part.used for part in parts):  # Noise cannot carry a ring past its wires.
+        measured = min(measured, *(sum(n.lanes * n.lane_gbps for n in part.used) / 8 for part in parts))
+    return bool(wrong), head + _table(argv, measured, squeezed, len(ranks), wrong), log
 
 
 def _over_nvlink(cluster: Cluster, nodes: list[Node]) -> float:

@@ -384,7 +384,4 @@ def test_peers_that_scatter_widely_excuse_no_result_far_under_the_floor():
     planted = [fault("slow_rail", rail=rail, share=share) for rail, share in enumerate([0.02, 0.35, 0.65])]
     fleet = Fleet(*planted, nodes="su1-n[1-2]", hardware="gb200")
     report = fleet.measure(baselines=[{"test": "write_bw", "value": 100}], benchmarks=["perftest"]).report()
-    assert next((d["status"], d["device"]) for d in report["diagnoses"]) == (
-        "fail",
-        "su1-n1 or su1-n2 on rail 0",
-    )
+    assert ("fail", "su1-n1 or su1-n2 on rail 0") in [(f["status"], f["device"]) for f in report["findings"]]

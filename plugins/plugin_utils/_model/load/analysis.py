@@ -31,7 +31,7 @@ def circle(case: Case, rig: Rig) -> tuple[object, ...]:
 class Analysis:
     def __init__(self, campaign: Campaign, standard: Standard) -> None:
         self.campaign, self.rigs = campaign, campaign.rigs
-        self.graded = grade(campaign.trials, self.rigs, standard)
+        self.graded = grade(campaign.trials, self.rigs, standard, repeatable=True)
         alike: defaultdict[Hashable, list[Graded]] = defaultdict(list)
         for each in self.graded:
             case = each.trial.case

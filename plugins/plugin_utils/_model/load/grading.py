@@ -4,25 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from math import sqrt
-from statistics import median_high, median_low
+from math import inf
 from typing import Literal, NamedTuple
 
 from .baseline import Baseline, baseline_for, conditions
 from .limits import Limits, limits_of
 from .rig import Rig, share_a_leaf
+from .scatter import NOISE_REACH, Scatter, scatter_of
 from .trial import Trial
 
-_LEAST_PEERS = 3
 _OUTLIER_Z = -3.5
-_MOST_NOISE, _DOUBT_OF_ONE = 0.025, 0.04
+_LOSS_WORTH_A_REPEAT, _NOISE_WORTH_A_REPEAT = 0.1, 2.6
 _MOST_NOISE_UNDER_A_FLOOR = 0.15
 _BASELINE_FLOOR = 0.9
 _LATENCY_GAP = 0.35
 # With this many hosts all below the floor, a few bad ones cannot be the reason.
 _MANY_HOSTS = 8
 _MOST_PARTNERS = 3
-_MANY_RESULTS = 200
 
 # `broken` ran and gave no result. `unrun` tells nothing about its hosts.
 Status = Literal["good", "slow", "broken", "invalid", "unrun"]
@@ -41,10 +39,13 @@ class Series(NamedTuple):
     limits: Limits
     baseline: float | None
     floor: float | None
-    median: float | None
-    spread: float
+    scatter: Scatter
     all_slow: bool
     trials: list[Trial]
+
+    @property
+    def median(self) -> float | None:
+        return self.scatter.middle
 
 
 class Graded(NamedTuple):
@@ -59,7 +60,7 @@ class Graded(NamedTuple):
         if value is None or series.median is None:
             return None
         sign = -1 if self.trial.case.kind == "write_lat" else 1
-        return sign * 0.6745 * (value - series.median) / max(series.spread, 1e-9)
+        return sign * 0.6745 * (value - series.median) / max(series.scatter.spread, 1e-9)
 
     @property
     def loss(self) -> float:
@@ -69,6 +70,17 @@ class Graded(NamedTuple):
             return 1 - series.median / value
         usual = max(series.median or 0, series.floor or 0)
         return 1 - value / usual if usual and not self.trial.wrong_values else float(self.status != "good")
+
+    @property
+    def deviations(self) -> float:
+        """What it has lost, in standard deviations of the most noise that its peers can have."""
+        trial, series = self.trial, self.series
+        if trial.value is None or trial.wrong_values or trial.case.kind == "dcgm":
+            return 0 if self.status == "good" else inf
+        loss, healthy = self.loss, series.baseline or series.limits.expected
+        if healthy and trial.case.kind != "write_lat" and not _peers_reach_the_floor(trial, series):
+            loss = max(loss, 1 - trial.value / healthy)
+        return loss / series.scatter.most_noise
 
     @property
     def below_floor(self) -> bool:
@@ -81,14 +93,19 @@ def _is_below(trial: Trial, floor: float | None) -> bool:
     return trial.value > floor if trial.case.kind == "write_lat" else trial.value < floor
 
 
-def grade(trials: Sequence[Trial], rigs: Mapping[str, Rig], standard: Standard) -> list[Graded]:
-    """In the order of the trials."""
+def grade(
+    trials: Sequence[Trial], rigs: Mapping[str, Rig], standard: Standard, repeatable: bool = False
+) -> list[Graded]:
+    """In the order of the trials. Where a repeat can settle it, a result that may be noise is slow too."""
     alike: defaultdict[Hashable, list[Trial]] = defaultdict(list)
     groups = [alike[_key(trial, rigs)] for trial in trials]
     for group, trial in zip(groups, trials, strict=True):
         group.append(trial)
     series = {id(group): _series(group, rigs, standard) for group in alike.values()}
-    return [_graded(trial, series[id(group)], standard) for group, trial in zip(groups, trials, strict=True)]
+    return [
+        _graded(trial, series[id(group)], standard, repeatable)
+        for group, trial in zip(groups, trials, strict=True)
+    ]
 
 
 def _key(trial: Trial, rigs: Mapping[str, Rig]) -> Hashable:
@@ -114,45 +131,20 @@ def _series(trials: list[Trial], rigs: Mapping[str, Rig], standard: Standard) ->
     if baseline:
         floor = baseline / (1 - _LATENCY_GAP) if case.kind == "write_lat" else baseline * _BASELINE_FLOOR
     measured = [t for t in trials if t.value is not None and not t.problem and not _is_impossible(t, limits)]
-    middle, spread = _norm(measured, floor)
-    all_slow = (
-        middle is not None
-        and all(_is_below(trial, floor) for trial in measured)
-        and _well_mixed(measured, len(rigs))
-    )
-    return Series(limits, baseline, floor, middle, spread, all_slow, trials)
+    above = [trial for trial in measured if not _is_below(trial, floor)]
+    scatter = scatter_of(measured, above)
+    all_slow = _is_slow_throughout(scatter, above, floor) and _well_mixed(measured, len(rigs))
+    return Series(limits, baseline, floor, scatter, all_slow, trials)
 
 
-def _norm(measured: list[Trial], floor: float | None) -> tuple[float | None, float]:
-    """What a healthy result is and how far they scatter, from results of which some are slow."""
-    # Suspects are measured again and again, and must not become the norm for that.
-    first_sight: dict[Hashable, Trial] = {}
-    for trial in measured:
-        first_sight.setdefault((trial.case.rail, trial.case.hosts[0]), trial)
-    sample = list(first_sight.values())
-    if len(sample) < _LEAST_PEERS or sample[0].case.kind == "dcgm":
-        return None, 0
-    # One slow node spoils half the pairs of four, which must not pass for scatter.
-    above = [trial for trial in sample if not _is_below(trial, floor)]
-    if len(above) >= max(_LEAST_PEERS, len(sample) / 2):
-        sample = above
-    values, is_latency = [trial.value or 0 for trial in sample], sample[0].case.kind == "write_lat"
-    # The better of two middle values, so that a sample that is half bad still has a healthy norm.
-    middle = median_low(values) if is_latency else median_high(values)
-    spread = _spread(values, middle)
-    if len(values) < _MANY_RESULTS and not is_latency:
-        # The repeats add to a small sample where no fault can have moved them: above the norm.
-        faster = [trial.value - middle for trial in measured if trial.value and trial.value > middle]
-        spread = max(spread, min(median_low(faster or [0]), _MOST_NOISE * middle))
-    return middle, spread
-
-
-def _spread(values: list[float], middle: float) -> float:
-    """The median absolute deviation, unless it is small only by chance: results crowd under the line rate,
-    and a few of them can happen to agree."""
-    deviation = median_low([abs(value - middle) for value in values])
-    lower_quartile = min(middle - sorted(values)[len(values) // 4], _MOST_NOISE * middle)
-    return max(deviation, lower_quartile, middle * max(0.001, _DOUBT_OF_ONE / sqrt(len(values))))
+def _is_slow_throughout(scatter: Scatter, above: list[Trial], floor: float | None) -> bool:
+    """None is above the floor, but for a few that noise has carried there."""
+    if scatter.middle is None or not floor:
+        return False
+    if not above or above[0].case.kind == "write_lat":
+        return not above
+    within_noise = scatter.middle * (1 + NOISE_REACH * scatter.noise)
+    return scatter.middle < floor * (1 - scatter.noise) and all((t.value or 0) <= within_noise for t in above)
 
 
 def _well_mixed(trials: list[Trial], idle_hosts: int) -> bool:
@@ -172,7 +164,7 @@ def _is_impossible(trial: Trial, limits: Limits) -> bool:
     return bool(trial.value and limits.ceiling and trial.value > limits.ceiling)
 
 
-def _graded(trial: Trial, series: Series, standard: Standard) -> Graded:
+def _graded(trial: Trial, series: Series, standard: Standard, repeatable: bool) -> Graded:
     if trial.wrong_values:
         return Graded(trial, "slow", series)
     if trial.problem or trial.value is None:
@@ -184,7 +176,7 @@ def _graded(trial: Trial, series: Series, standard: Standard) -> Graded:
     graded, worse = Graded(trial, "good", series), _is_materially_worse(trial, series, standard.least_gap)
     if not worse and not _is_below(trial, series.floor):
         return graded
-    outlier = worse and (graded.z or 0) < _OUTLIER_Z
+    outlier = worse and ((graded.z or 0) < _OUTLIER_Z or (repeatable and _is_worth_a_repeat(trial, series)))
     slow = (graded.below_floor and not series.all_slow and not _is_noise(graded)) or outlier
     return Graded(trial, "slow", series) if slow else graded
 
@@ -195,7 +187,20 @@ def _is_noise(graded: Graded) -> bool:
     if graded.z is None or graded.z <= _OUTLIER_Z or not series.floor:
         return False
     is_near = abs((trial.value or 0) / series.floor - 1) <= _MOST_NOISE_UNDER_A_FLOOR
-    return is_near and not _is_below(trial._replace(value=series.median), series.floor)
+    return is_near and _peers_reach_the_floor(trial, series)
+
+
+def _peers_reach_the_floor(trial: Trial, series: Series) -> bool:
+    if series.median is None:
+        return False
+    slack = 1 if trial.case.kind == "write_lat" else 1 - series.scatter.noise
+    return not _is_below(trial._replace(value=series.median / slack), series.floor)
+
+
+def _is_worth_a_repeat(trial: Trial, series: Series) -> bool:
+    """Among few or noisy peers, a fault can lose less than it takes to be an outlier."""
+    gap = max(_LOSS_WORTH_A_REPEAT, _NOISE_WORTH_A_REPEAT * series.scatter.noise)
+    return trial.case.scope != "job" and _is_materially_worse(trial, series, gap)
 
 
 def _is_materially_worse(trial: Trial, series: Series, least_gap: float) -> bool:

@@ -1,7 +1,7 @@
 """What the trials of one test show so far, and what would have to be run to know more.
 
 A host is blamed only after it was bad with two partners that are good with others, and a third time if it
-lost little.
+lost little. However noisy the results are, it is repeated until noise cannot be the reason.
 """
 
 from __future__ import annotations
@@ -20,6 +20,9 @@ _MOST_MEETINGS = 9
 _PARTNERS_WITHOUT_A_GOOD_ONE = 3
 _GOOD_RESULTS_THAT_ACQUIT = 3
 _SLIGHT_LOSS = 0.12
+# Slow results add up as the squares of their standard deviations. Any six are proof.
+_PROOF, _LEAST_WEIGHT, _WORTH_A_WARNING = 54, 9, 4.5
+_MOST_RUNS_ALONE = 8
 
 
 @dataclass(eq=False, slots=True)
@@ -74,6 +77,20 @@ class Isolation:
             if self.culprits.isdisjoint(hosts):
                 self._follow(meeting, bad)
         self._widen()
+        if case.scope == "node" and self.meetings:
+            self.wanted_groups += [
+                (host,) for host in self._ahead() if self.attempts[host] < _MOST_RUNS_ALONE
+            ]
+
+    def _ahead(self) -> list[str]:
+        """The nodes that may be the only healthy ones."""
+        leads = {meeting.trials[0].series.scatter.ahead for meeting in self.meetings}
+        return sorted(host for hosts in leads for host in hosts if host in self.of)
+
+    @property
+    def cleared(self) -> set[str]:
+        """The hosts that were good, and never slow by more than noise or their partner explains."""
+        return self.good - {host for verdict in self.verdicts for host in verdict.hosts}
 
     def _meet(self, graded: Iterable[Graded]) -> list[Meeting]:
         meetings: dict[tuple[int, tuple[str, ...]], Meeting] = {}
@@ -102,10 +119,9 @@ class Isolation:
     def _say(
         self, kind: Kind, hosts: tuple[str, ...], meetings: Iterable[Meeting], intermittent: bool = False
     ) -> None:
-        evidence = [
-            each for meeting in meetings for each in meeting.trials if each.status in ("slow", "broken")
-        ]
-        self.verdicts.append(Verdict(kind, hosts, evidence, intermittent))
+        evidence = _bad_results(meetings)
+        if kind != "transient" or any(each.deviations >= _WORTH_A_WARNING for each in evidence):
+            self.verdicts.append(Verdict(kind, hosts, evidence, intermittent))
 
     def _blame(self, suspects: list[str]) -> None:
         """Those that were never good come first, since they explain the bad results of their partners."""
@@ -122,7 +138,7 @@ class Isolation:
                 self._say("host", (host,), witnessed, intermittent)
 
     def _is_proven(self, host: str, witnessed: list[Meeting]) -> bool:
-        if len({meeting.other(host) for meeting in witnessed}) < 2:
+        if len({meeting.other(host) for meeting in witnessed}) < 2 or not _are_beyond_noise(witnessed):
             return False
         slight = _are_slight(witnessed)
         near = sum(self._share_a_leaf(meeting) is not False for meeting in witnessed)
@@ -173,13 +189,14 @@ class Isolation:
         self._say("open", same[0].hosts, same)
 
     def _follow_node(self, same: list[Meeting]) -> None:
-        """Two of three decide, or three of four if one lost little. DCGM has repeated its own tests."""
-        bad = sum(meeting.bad for meeting in same)
+        """Two of three decide, or three of four if one lost little, or more where noise can be the reason.
+        DCGM has repeated its own tests."""
+        bad, runs = sum(meeting.bad for meeting in same), self.attempts[same[0].hosts[0]]
         needed = 3 if any(meeting.bad and _are_slight([meeting]) for meeting in same) else 2
-        if bad >= needed or self.case.kind == "dcgm":
+        if (bad >= needed and _are_beyond_noise(same)) or self.case.kind == "dcgm":
             self.culprits.update(same[0].hosts)
             self._say("host", same[0].hosts, same, bad < len(same))
-        elif self.attempts[same[0].hosts[0]] < (4 if bad > 1 else 3):
+        elif runs < min(bad + 2, _MOST_RUNS_ALONE):
             self._want(same, groups=[same[0].hosts])
         else:
             self._say("transient", same[0].hosts, same)
@@ -204,9 +221,8 @@ class Isolation:
         since = {host: [m for m in self.of[host] if m.round > last.round] for host in pair}
         both_good = self.good.issuperset(pair)
         # On one leaf there is hardly a route, so an endpoint that comes and goes is more likely.
-        if both_good and bad == len(same) >= (
-            4 if self._share_a_leaf(last) else 3 if _are_slight(same) else 2
-        ):
+        needed = 4 if self._share_a_leaf(last) else 3 if _are_slight(same) else 2
+        if both_good and bad == len(same) >= needed and _are_beyond_noise(same):
             self._say("route", pair, same)
             return
         acquitted = [sum(not m.bad for m in since[host]) >= _GOOD_RESULTS_THAT_ACQUIT for host in pair]
@@ -219,12 +235,14 @@ class Isolation:
         worth_repeating = (bad < 2 and len(same) < 3) if len(self.pool) == 2 else both_good and not repeated
         # With no third partner, a slight loss needs a third result.
         worth_repeating |= len(same) == 1 and _are_slight(same) and not self.good.isdisjoint(pair)
+        worth_repeating |= bad == len(same) and not _are_beyond_noise(same)
         if able := [host for host in untried if self._can_meet_another(host)]:
             self._want(same, partners_for=able)
         elif worth_repeating and all(map(self._has_tries_left, pair)):
             self._want(same, groups=[pair])
         else:
-            self._say("transient" if both_good and (bad < 2 or len(self.pool) > 2) else "pair", pair, same)
+            passing = both_good and (bad < 2 or len(self.pool) > 2 or not _are_beyond_noise(same))
+            self._say("transient" if passing else "pair", pair, same)
 
     def _follow_group(self, last: Meeting, same: list[Meeting]) -> None:
         """Splitting into pairs at once takes one round, where halving takes one for each halving."""
@@ -237,7 +255,7 @@ class Isolation:
             self._want(same, groups=pairs, partners_for=unknown[2 * len(pairs) :])
         elif same[-1] is not last:
             self._say("transient", hosts, same)
-        elif len(same) < 2:
+        elif len(same) < 2 or not _are_beyond_noise(same):
             self._want(same, groups=[hosts])
         elif untested := [part for part in _mixed_halves(hosts) if not self._was_good_together(part)]:
             self._want(same, groups=untested)
@@ -256,6 +274,14 @@ class Isolation:
             self.verdicts.append(
                 Verdict("everywhere", hosts, [each for pair in pairs for each in pair.evidence])
             )
+
+
+def _bad_results(meetings: Iterable[Meeting]) -> list[Graded]:
+    return [each for meeting in meetings for each in meeting.trials if each.status in ("slow", "broken")]
+
+
+def _are_beyond_noise(meetings: Iterable[Meeting]) -> bool:
+    return sum(max(max(each.deviations, 0) ** 2, _LEAST_WEIGHT) for each in _bad_results(meetings)) >= _PROOF
 
 
 def _are_slight(meetings: Iterable[Meeting]) -> bool:

@@ -1,0 +1,73 @@
+"""Pairs whose traffic crosses the spines. A pair keeps to one uplink, so it takes many to try them all."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+
+from .analysis import Analysis
+from .rig import Rig
+from .trial import Case
+
+HOST_WRITES = Case("write_bw", "pair", memory="host")
+OTHER_ROUTES = "other routes"
+LEAST_ROUTES = 16
+
+
+def split(rigs: Iterable[Rig], key: Callable[[Rig], object]) -> list[list[Rig]]:
+    groups: dict[object, list[Rig]] = {}
+    for rig in rigs:
+        groups.setdefault(key(rig), []).append(rig)
+    return list(groups.values())
+
+
+def leaves_of(rig: Rig) -> str:
+    """The same for the nodes that share their leaves."""
+    return min((rail["leaf"] for rail in rig["rails"] if rail and rail["leaf"]), default=rig["unit"])
+
+
+def untried(analysis: Analysis, rigs: list[Rig], share: float = 1) -> list[tuple[Rig, Rig]]:
+    """A round of new pairs for the leaves that few have left so far."""
+    leaves = {host: leaves_of(rig) for host, rig in analysis.rigs.items()}
+    lanes = [lane for lane in analysis.lanes if lane.case._replace(rail=None) == HOST_WRITES]
+    pairs = set(map(frozenset, {meeting.hosts for lane in lanes for meeting in lane.meetings}))
+    crossing = ({leaves[host] for host in pair} for pair in pairs)
+    routes = Counter(leaf for ends in crossing if len(ends) == 2 for leaf in ends)
+    few = {leaf for leaf in leaves.values() if routes[leaf] < LEAST_ROUTES}
+    slow = [{leaves[host] for host in v.hosts} for lane in lanes for v in lane.verdicts if v.kind == "route"]
+
+    def is_wanted(one: str, other: str) -> bool:
+        ends = {leaves[one], leaves[other]}
+        return len(ends) == 2 and not few.isdisjoint(ends) and ends not in slow and {one, other} not in pairs
+
+    first = analysis.campaign.stages.count(OTHER_ROUTES) + 1
+    for turn in range(first, first + LEAST_ROUTES) if few and routes and first < LEAST_ROUTES else ():
+        if found := list(crossings(analysis, rigs, share, turn, is_wanted)):
+            return found
+    return []
+
+
+def crossings(
+    analysis: Analysis,
+    rigs: list[Rig],
+    share: float,
+    turn: int = 0,
+    is_wanted: Callable[[str, str], bool] = lambda one, other: True,
+) -> Iterator[tuple[Rig, Rig]]:
+    """Each node meets one from the other half of the fleet, up to a share of each leaf's nodes."""
+    # Rails are measured one by one here, so one bad leaf need not keep its nodes from trying the others.
+    sound = [rig for rig in rigs if share and any(rig["rails"]) and rig["host"] not in analysis.culprits]
+    for alike in split(sound, lambda rig: rig["hardware"]):
+        ordered = [rig for unit in split(alike, leaves_of) for rig in unit]
+        sizes, half = Counter(map(leaves_of, ordered)), len(ordered) // 2
+        used: Counter[object] = Counter()
+        far = deque(ordered[half:])
+        far.rotate(-turn)
+        for one, other in zip(ordered[:half], list(far)[len(far) - half :], strict=True):
+            leaves = leaves_of(one), leaves_of(other)
+            # Where the leaves are not known, the far half of the inventory is the best guess.
+            crosses = leaves[0] != leaves[1] or (not leaves[0] and half > 1)
+            has_room = all(used[leaf] < max(1, share * sizes[leaf]) for leaf in leaves)
+            if crosses and has_room and is_wanted(one["host"], other["host"]):
+                used.update(leaves)
+                yield one, other

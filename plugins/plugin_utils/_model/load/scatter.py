@@ -1,0 +1,104 @@
+"""What a healthy result is and how far such results scatter, from a sample of which some are slow."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from math import sqrt
+from statistics import median, median_high, median_low
+from typing import NamedTuple
+
+from .trial import Trial
+
+# Scatter is a standard deviation, as a share of the norm. More than this is not taken for noise.
+MOST_NOISE = 0.055
+NOISE_REACH = 3.5
+_LEAST_PEERS = 3
+_LEAST_NOISE, _DOUBT_OF_ONE, _MOST_DOUBT = 0.0015, 0.06, 0.025
+_MAD_PER_DEVIATION = 0.6745
+# A node sets the norm for slower ones once it has led them by this much in four runs of five.
+_LEAST_LEAD, _RUNS_IN_THE_LEAD, _RUNS_OF_A_LEADER = 0.11, 4, 5
+_MOST_NODES_PER_LEADER = 10
+
+
+class Scatter(NamedTuple):
+    middle: float | None = None
+    spread: float = 0  # The median absolute deviation, for the z-score.
+    noise: float = MOST_NOISE
+    size: int = 0
+    ahead: frozenset[str] = frozenset()  # Nodes that seem far faster, and have yet to repeat it.
+
+    @property
+    def most_noise(self) -> float:
+        """A few results can happen to agree."""
+        if not self.size:
+            return MOST_NOISE
+        return min(MOST_NOISE, max(self.noise, _doubt(self.size)) * (1 + 1.5 / sqrt(self.size)))
+
+
+def scatter_of(measured: Sequence[Trial], above_floor: Sequence[Trial]) -> Scatter:
+    every, above = _first_sights(measured), _first_sights(above_floor)
+    if len(every) < _LEAST_PEERS or measured[0].case.kind == "dcgm":
+        return Scatter()
+    case = measured[0].case
+    # One slow node spoils half the pairs of four, which must not pass for scatter.
+    values = above if len(above) >= max(_LEAST_PEERS, len(every) / 2) else every
+    # The better of two middle values, so that a sample that is half bad still has a healthy norm.
+    middle_of = median_low if case.kind == "write_lat" else median_high
+    middle, doubt = middle_of(values), _doubt(len(values))
+    if not middle:
+        return Scatter()
+    noise = _noise([(trial.value or 0) / middle - 1 for trial in measured], min(doubt, _MOST_DOUBT))
+    # A floor that lies within the noise has cut off the lower half of what is healthy.
+    middle = middle_of(
+        [value for value in every if abs(value / middle - 1) <= NOISE_REACH * noise] or [middle]
+    )
+    deviation = median_low([abs(value - middle) for value in values])
+    spread = max(deviation, _MAD_PER_DEVIATION * middle * max(noise, doubt))
+    scatter = Scatter(middle, spread, noise, len(values))
+    return _by_the_fastest(scatter, measured) if case.scope == "node" else scatter
+
+
+def _first_sights(trials: Iterable[Trial]) -> list[float]:
+    """Suspects are measured again and again, and must not become the norm for that."""
+    first: dict[Hashable, float] = {}
+    for trial in trials:
+        first.setdefault((trial.case.rail, trial.case.hosts[0]), trial.value or 0)
+    return list(first.values())
+
+
+def _doubt(size: int) -> float:
+    return max(_LEAST_NOISE, _DOUBT_OF_ONE / sqrt(size))
+
+
+def _noise(deviations: list[float], least: float) -> float:
+    """Results crowd under the line rate, so the slow side is also taken by itself."""
+    sides = [abs(each) for each in deviations], [-each for each in deviations if each < 0]
+    return min(MOST_NOISE, max(_up_to_a_gap(sorted(side), least) for side in sides))
+
+
+def _up_to_a_gap(deviations: list[float], least: float) -> float:
+    """Their root mean square, outwards until the next one is too far from the rest to be noise."""
+    squares, noise = 0.0, 0.0
+    for count, deviation in enumerate(deviations, start=1):
+        if deviation > NOISE_REACH * min(max(noise, least), MOST_NOISE):
+            break
+        squares += deviation**2
+        noise = sqrt(squares / count)
+    return noise
+
+
+def _by_the_fastest(scatter: Scatter, measured: Sequence[Trial]) -> Scatter:
+    """Faster is better, so nodes that keep a clear lead outrank the majority."""
+    results: dict[str, list[float]] = {}
+    for trial in measured:
+        results.setdefault(trial.case.hosts[0], []).append(trial.value or 0)
+    usual = median_high(map(median, results.values()))
+    far_ahead = usual * (1 + max(_LEAST_LEAD, 2.6 * scatter.noise))
+    leads = {host: sum(value > far_ahead for value in theirs) for host, theirs in results.items()}
+    may_miss = _RUNS_OF_A_LEADER - _RUNS_IN_THE_LEAD
+    ahead = {host for host, count in leads.items() if count and len(results[host]) - count <= may_miss}
+    if _MOST_NODES_PER_LEADER * len(ahead) < len(results):
+        return scatter
+    if proved := [value for host in ahead if leads[host] >= _RUNS_IN_THE_LEAD for value in results[host]]:
+        return scatter._replace(middle=median_low(proved))
+    return scatter._replace(ahead=frozenset(ahead))

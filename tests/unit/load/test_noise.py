@@ -1,0 +1,57 @@
+"""Noise blames no healthy node and hides no slow one."""
+
+import itertools
+
+import pytest
+from support.campaign import Fleet
+from support.simulation import blamed, fault
+
+
+def judged(*faults, seed, noise=0.05, benchmarks=("perftest",), **shape):
+    fleet = Fleet(*faults, **{"nodes": "su1-n[1-6]", "hardware": "gb200", **shape})
+    fleet.cluster.noise = noise
+    for each in seed:
+        fleet.cluster.chance.seed(each)
+        yield fleet.measure(benchmarks=list(benchmarks)).report()
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "hardware"), [("perftest", "gb200"), ("gemm", "h200"), ("nccl", "h100")]
+)
+def test_five_percent_of_noise_fails_nobody(benchmark, hardware):
+    reports = judged(seed=range(12), benchmarks=[benchmark], hardware=hardware)
+    assert [d["id"] for r in reports for d in r["diagnoses"] if d["cause"] != "transient_slowness"] == []
+
+
+@pytest.mark.parametrize(
+    ("planted", "benchmark", "cause"),
+    [
+        (fault("slow_rail", rail=1, share=0.75, way="in"), "perftest", "slow_rail"),
+        (fault("slow_gpu_path", rail=1, share=0.75), "perftest", "slow_gpu_path"),
+        (fault("slow_gpu", gpu=1, share=0.75), "gemm", "slow_gpu"),
+    ],
+    ids=["one-way", "gpu-path", "gemm"],
+)
+def test_a_fault_is_found_in_that_noise(planted, benchmark, cause):
+    for report in judged(planted, seed=range(6), benchmarks=[benchmark]):
+        assert [each[:3] for each in blamed(report) if each[0] == "fail"] == [("fail", cause, "su1-n2")]
+
+
+def test_the_one_fast_node_outranks_a_slow_majority_where_there_is_no_floor():
+    slow = fault("slow_gpu", "su1-n[1-3]", gpu=1, share=0.85)
+    [report] = judged(slow, seed=[1], noise=0.01, benchmarks=["gemm"], nodes="su1-n[1-4]")
+    assert blamed(report) == [("fail", "slow_gpu", f"su1-n{n}", "GPU1") for n in (1, 2, 3)]
+
+
+def test_a_noisy_fleet_that_is_slow_everywhere_blames_no_node():
+    slow = [fault("slow_rail", "su1-n[1-8]", rail=rail, share=0.85) for rail in range(4)]
+    for report in judged(*slow, seed=range(3), nodes="su1-n[1-8]"):
+        assert [each for each in blamed(report) if each[0] == "fail"] == [("fail", "slow_cluster", "", None)]
+
+
+def test_routes_that_the_time_budget_leaves_out_are_said():
+    fleet, ticks = Fleet(nodes="su[1-2]-n[1-4]", hardware="gb200"), itertools.count(1)
+    fleet.measure(benchmarks=["perftest"], clock=lambda: 1 if next(ticks) < 5 else 10**6)
+    report = fleet.report()
+    assert report["verdict"] == "warn"
+    assert "some routes across the spines (the remaining rounds did not fit into" in report["headline"]
