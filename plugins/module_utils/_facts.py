@@ -9,6 +9,7 @@ from typing import Any, TypedDict, TypeVar
 from ._machine import Machine
 from ._probe import Gap, Job, NotRead, Probe, file_problem
 from ._roce_facts import RoceJobs
+from ._secrets import masked_value
 from ._tools import (
     ethtool,
     kernel_log,
@@ -104,7 +105,7 @@ def gather(probe: Probe, subsets: list[str], sample_seconds: float) -> Facts:
     gpus = _GpuJobs(probe, sample_seconds) if "gpu" in subsets else None
     read_log = partial(kernel_log.read, probe, host["boot_time"])
     log = probe.plan("kernel_log", read_log) if "kernel_log" in subsets else None
-    nccl = probe.plan("nccl_conf", partial(nccl_conf.read, probe.machine)) if "nccl" in subsets else None
+    nccl = probe.plan("nccl_conf", partial(_read_nccl_conf, probe)) if "nccl" in subsets else None
     probe.run_planned(sample_seconds)
     return Facts(
         format=FORMAT,
@@ -142,6 +143,10 @@ class _PortJobs:
             if self._roce:
                 self._roce.add_to(port)
         return ports
+
+
+def _read_nccl_conf(probe: Probe) -> dict[str, str]:
+    return {name: masked_value(name, value) for name, value in nccl_conf.read(probe.machine).items()}
 
 
 def _port_jobs(probe: Probe, subsets: list[str], sample_seconds: float) -> _PortJobs | None:

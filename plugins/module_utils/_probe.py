@@ -12,6 +12,7 @@ from typing import Generic, Literal, TypedDict, TypeVar
 
 from . import _processes
 from ._machine import KILL_GRACE_SECONDS, Command, Machine
+from ._secrets import masked_command, masked_output
 from ._text import UnreadableOutput, first_line
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ class Probe:
         self._timeout = timeout
         self._deadline = float("inf")
         self._hung: set[str] = set()
-        self._commands: list[dict[str, object]] = []
+        self._commands: list[tuple[float, Command]] = []
         self._jobs: list[Job[object]] = []
 
     def plan(self, source: str, read: Callable[[], T], device: str | None = None) -> Job[T]:
@@ -138,7 +139,7 @@ class Probe:
         started = self.machine.now()
         seconds = max(0.1, min(self._timeout, self._deadline - self.machine.monotonic()))
         command = self.machine.run(argv, seconds)
-        self._commands.append({**vars(command), "time": started, "stdout": keep(command.stdout)})
+        self._commands.append((started, dataclasses.replace(command, stdout=keep(command.stdout))))
         if command.outcome == "missing":
             raise NotRead("missing", f"{tool} is not installed")
         if command.outcome == "ran":
@@ -173,12 +174,23 @@ class Probe:
             raise self.failure(command, needs_root) from error
 
     def failure(self, command: Command, needs_root: bool = False) -> NotRead:
-        tool, said = command.argv[0], first_line(command.stderr) or first_line(command.stdout)
+        tool, output = command.argv[0], command.stderr.strip() or command.stdout
+        said = first_line(masked_output(output.lstrip().partition("\n")[0], command.argv))
         if not self.root and (needs_root or _DENIED.search(said)):
             return NotRead("privilege", f"{tool} needs root")
         return NotRead("failed", f"{tool} exited with {command.exit_code}: {said or 'no message'}")
 
     def raw_output(self) -> str:
         """Every command with its exit code, time and output: JSON, gzipped, in base64."""
-        document = json.dumps({"format": 1, "commands": self._commands})
+        commands = [
+            {
+                **vars(command),
+                "time": started,
+                "argv": masked_command(command.argv),
+                "stdout": masked_output(command.stdout, command.argv),
+                "stderr": masked_output(command.stderr, command.argv),
+            }
+            for started, command in self._commands
+        ]
+        document = json.dumps({"format": 1, "commands": commands})
         return base64.b64encode(gzip.compress(document.encode(), compresslevel=3)).decode()

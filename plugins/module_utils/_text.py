@@ -7,8 +7,11 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
+from ._secrets import masked
+
 T = TypeVar("T")
 
+_LONGEST_LINE = 2000
 _NUMBER = re.compile(r"(-?\d{1,20}(?:\.\d{1,20})?(?:[eE][-+]?\d{1,3})?)(?:\s*[A-Za-z%][A-Za-z/ ]*)?", re.A)
 _PCI_ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?")
 
@@ -57,9 +60,19 @@ def pci_address(text: str | None) -> str | None:
     return f"{int(match[1] or '0', 16):04x}:{match[2]}{match[3] or '.0'}" if match else None
 
 
+def quoted(line: str, most: int) -> str:
+    """A line to keep. It is masked before it is cut, since half a credential is not recognised."""
+    return masked(line.strip()[: most + _LONGEST_LINE])[:most]
+
+
+def short_lines(text: str) -> str:
+    """No row of a tool's is longer, and a pattern's cost can grow with the square of a line's length."""
+    return "\n".join(line[:_LONGEST_LINE] for line in text.split("\n"))
+
+
 def first_line(text: str) -> str:
     """Enough of a tool's output to show in a message."""
-    return next((line.strip()[:200] for line in text.splitlines() if line.strip()), "")
+    return next((quoted(line, 200) for line in text.splitlines() if line.strip()), "")
 
 
 def natural_order(name: str) -> list[str]:

@@ -9,13 +9,14 @@ from datetime import datetime
 from typing import TypedDict
 
 from .._probe import NotRead, Probe
-from .._text import in_whole_lines, pci_address
+from .._text import in_whole_lines, pci_address, quoted
 
 _DMESG = ("dmesg", "--time-format", "iso")
 # Where dmesg is restricted, members of the adm group can still read the journal.
 _JOURNAL = ("journalctl", "--dmesg", "--quiet", "--no-pager", "--output", "short-iso")
+_PREVIOUS = "--boot=-1"
 _FIRST_OF_A_BOOT = "Linux version "
-_NOT_KEPT = re.compile(r"no persistent journal|No such boot ID|No journal boot entry")
+_NOT_KEPT = re.compile(r"no persistent journal|No such boot ID|No journal boot entry|is not available")
 _TIMES_KEPT = 32  # Per kind of event and place, so that a storm cannot swell the evidence.
 _LONGEST_LINE = 1000
 
@@ -75,12 +76,13 @@ def read(probe: Probe, boot_time: float | None) -> list[KernelEvent]:
 
 
 def read_previous_boot(probe: Probe) -> list[KernelEvent]:
-    return parse(_log_from(probe, (*_JOURNAL, "--boot=-1")))
+    return parse(_log_from(probe, (*_JOURNAL, _PREVIOUS)))
 
 
 def _log_from(probe: Probe, argv: Sequence[str]) -> str:
     command = probe.run(argv, keep=_driver_lines)
-    if _NOT_KEPT.search(command.stderr) and probe.root:
+    says_nothing = _PREVIOUS in argv and not (command.stdout + command.stderr).strip()
+    if probe.root and (says_nothing or _NOT_KEPT.search(command.stderr)):
         raise NotRead("missing", "the journal does not keep that boot")
     if command.exit_code:
         raise probe.failure(command)
@@ -127,7 +129,7 @@ def _event(line: str) -> KernelEvent | None:
                 fatal=not severity[1] if severity else None,
                 count=0,
                 times=[],
-                text=line[match.start() :].strip()[:300],
+                text=quoted(line[match.start() :], 300),
             )
     return None
 

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypedDict
 
+from .._text import quoted
+
 # Without the look behind, every word would be tried again from each of its letters.
 _LINE = re.compile(r"(?<![\w.-])([\w.-]+):(\d+):\d+ \[-?\d+\] (?:\S+ (?:\(\w+\) )?)?NCCL (INFO|WARN) ", re.A)
-_PORT = re.compile(r"([\w.-]+):(\d+)(?::\d+)*/(IB|RoCE)", re.A)
-_DEVICE = re.compile(r"\[(\d+)\](?:=\{([^}]*)\}|([^\s{}]+))")
+_PORT = re.compile(r"(?<![\w.-])([\w.-]+):(\d+)(?::\d+){0,4}/(IB|RoCE)", re.A)
+_DEVICE = re.compile(r"\[(\d+)\](?:=\{([^{}]*)\}|([^\s{}]+))")
 _CHANNEL = re.compile(r" via NET/([^/]+)/(\d+)(?:\(\d+\))?(/GDRDMA)?")
 _WHY_SOCKETS = {
     "Failed to open libibverbs": "libibverbs is missing",
@@ -20,6 +22,7 @@ _WHY_SOCKETS = {
     "NET/IB : No device found": "no RDMA device was found",
 }
 _MOST_WARNINGS = 20
+_LONGEST_MESSAGE = 4000
 
 
 class HostLog(TypedDict):
@@ -91,8 +94,8 @@ def _note(log: HostLog, known: dict[str, list[str]], level: str, message: str) -
         log["network"] = network[1].strip()
     elif chosen := re.match(r"NCCL_IB_HCA set (?:by environment )?to (\S+)", message):
         log["hca_filter"] = chosen[1]
-    elif level == "WARN" and message.strip() not in log["warnings"]:
-        log["warnings"] = [*log["warnings"], message.strip()][:_MOST_WARNINGS]
+    elif level == "WARN" and len(log["warnings"]) < _MOST_WARNINGS:
+        log["warnings"] = list(dict.fromkeys([*log["warnings"], quoted(message, _LONGEST_MESSAGE)]))
     log["why_sockets"] = log["why_sockets"] or next(
         (why for sign, why in _WHY_SOCKETS.items() if sign in message), None
     )

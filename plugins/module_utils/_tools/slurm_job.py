@@ -6,7 +6,7 @@ import re
 from typing import TypedDict
 
 from .._probe import NotRead, Probe
-from .._text import UnreadableOutput, first_line, integer
+from .._text import UnreadableOutput, first_line, integer, quoted
 
 # Slurm otherwise prints local time without its zone.
 _IN_SECONDS = ("env", "SLURM_TIME_FORMAT=%s")
@@ -55,7 +55,7 @@ def parse_scontrol(text: str) -> Job:
         raise UnreadableOutput(f"no job in {first_line(text)!r}")
     first = parts[0]
     _refuse_an_array(len(parts) > 1 and "ArrayJobId" in first)
-    files = re.findall(r"^\s+Std(?:Out|Err)=(/.*)$", text, re.M)
+    files = re.findall(r"^[ \t]+Std(?:Out|Err)=(/.*)$", text, re.M)
     return _job(
         [first.get(key, "") for key in ("JobId", "JobState", "StartTime", "EndTime", "TimeLimit")],
         [part.get("NodeList", "") for part in parts],
@@ -112,4 +112,4 @@ def read_reasons(probe: Probe, nodes: str) -> list[Reason]:
     argv = [*_IN_SECONDS, "sinfo", "-a", "-h", "-N", "-R", f"--nodes={nodes}", "-o", "%N|%H|%E"]
     lines = dict.fromkeys(probe.parsed(argv, str.splitlines))
     rows = (line.split("|", 2) for line in lines if line.count("|") >= 2)
-    return [Reason(node=node, time=integer(time), text=text[:200]) for node, time, text in rows]
+    return [Reason(node=node, time=integer(time), text=quoted(text, 200)) for node, time, text in rows]

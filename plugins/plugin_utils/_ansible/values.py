@@ -9,6 +9,7 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 from jinja2 import pass_context
 
+from ...module_utils._secrets import masked
 from ...module_utils._text import UnreadableOutput
 from .._model.errors import InputError
 
@@ -45,7 +46,7 @@ def tool_text(output: object) -> str:
     if isinstance(output, dict) and "stdout" in output:
         output = output["stdout"]
     if isinstance(output, list) and all(isinstance(line, str) for line in output):
-        return "\n".join(output)
+        output = "\n".join(output)
     if not isinstance(output, str):
         raise InputError(f"expected a tool's output as text, and got {type(output).__name__}")
-    return output.removeprefix("\ufeff")
+    return masked(output.removeprefix("\ufeff"))

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 from urllib.parse import quote
 
+from ...module_utils._secrets import masked_command, masked_output, masked_value
 from .._model.errors import InputError
 from .._model.run_folder import RunFolder
 from .waves import CONTROLLER, Call, Plan, Result, Wave
+
+_FREE_TEXT = ("msg", "problem", "output", "detail", "reason", "error")
 
 
 class _Cursor(TypedDict):
@@ -37,7 +40,31 @@ def calls_of(run: RunFolder, wave: int, host: str) -> list[dict[str, Any]]:
 
 
 def save_results(run: RunFolder, wave: int, host: str, results: list[Result]) -> None:
-    run.save(_name(wave, host, "results"), _Results(results=results))
+    """Once its calls are made, nothing needs their credentials any more."""
+    calls = calls_of(run, wave, host)
+    words = [word for call in calls for word in call["options"].get("command") or ()]
+    run.save(_name(wave, host, "results"), _Results(results=_masked_result(results, words)))
+    if len(results) == len(calls) and (kept := _masked_options(calls)) != calls:
+        run.save(_name(wave, host, "calls"), _Calls(calls=kept))
+
+
+def _masked_result(value: Any, command: Sequence[str], key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _masked_result(item, command, name) for name, item in value.items()}
+    if isinstance(value, list) and key == "argv":
+        return masked_command(value)
+    if isinstance(value, list):
+        return [_masked_result(item, command, key) for item in value]
+    return masked_output(value, command) if isinstance(value, str) and key in _FREE_TEXT else value
+
+
+def _masked_options(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _masked_options(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        is_command = all(isinstance(item, str) for item in value)
+        return masked_command(value) if is_command else list(map(_masked_options, value))
+    return masked_value(key, value) if isinstance(value, str) else value
 
 
 class Replay:

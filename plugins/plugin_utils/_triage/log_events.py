@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ...module_utils._text import quoted
 from ...module_utils._tools import kernel_log, nccl_log
 from .evidence import Event, event
 from .placement import short
@@ -126,7 +127,7 @@ class LogEvents:
         found = event(
             refined(kind, details),
             "job log",
-            (headers[-1][3][:-1] + match.string[match.end() :] if headers else match.string).strip()[:400],
+            (headers[-1][3][:-1] + match.string[match.end() :] if headers else match.string),
             None,
             host=details.pop("host", host),
             rank=None if rank is None else int(rank),
@@ -165,8 +166,7 @@ class LogEvents:
             self.crowded.add(kind)
             return
         self._kinds[kind] += 1
-        if self._kinds[kind] > _MOST_WITH_TEXT:
-            new["text"] = new["text"][:40]
+        new["text"] = quoted(new["text"], 400 if self._kinds[kind] <= _MOST_WITH_TEXT else 40)
         self._found[key] = found
 
     def finished(self, near: float, several_files: bool) -> Iterator[Event]:

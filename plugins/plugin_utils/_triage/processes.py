@@ -6,6 +6,8 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from ...module_utils._secrets import masked_value
+
 # srun --label, and mpirun --tag-output.
 TASK = re.compile(r"^(?: *(\d{1,7}): |\[[^\s,\]]+,(\d{1,7})\]<std\w+>:)", re.A)
 _RANK = re.compile(r"\brank (\d{1,7}) nranks (\d{1,7}) cudaDev", re.A)
@@ -64,7 +66,8 @@ class Processes:
                 self.tasks_are_ranks &= task in (None, rank) or (host, process) in self._ranks
                 self._ranks[host, process] = size, rank
         elif found := _SETTING.match(message):
-            theirs.setdefault(found[1], found[2])
+            if masked_value(found[1], found[2]) == found[2]:  # Settings are printed in commands to run.
+                theirs.setdefault(found[1], found[2])
         elif found := _VERSION.match(message):
             theirs["version"] = found[1]
         elif found := _ADDRESS.search(message):

@@ -1,0 +1,85 @@
+"""Credentials in the log lines and commands that we quote or keep."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+MASK = "***"
+
+# What a name ends in. A tokenizer's tokens and InfiniBand's partition and memory keys are no secrets.
+_OF_A_MODEL = ("pad", "bos", "eos", "unk", "sep", "cls", "per", "mask", "next", "last", "first", "stop")
+_TOKEN = "".join(rf"(?<!{word}[-_ ])" for word in _OF_A_MODEL) + r"(?<!/)token"
+_KINDS_OF_KEY = (
+    "api|access|secret|private|account|auth|licen[cs]e|client|encryption|subscription|wandb|master"
+)
+_NAME = (
+    rf"(?:{_TOKEN}|secret|passw(?:or)?d|passphrase|credentials?|(?:{_KINDS_OF_KEY})[-_.]?key"
+    r"|(?-i:(?<=\w\w)_(?:KEY|PASS|PWD|PAT|AUTH))(?<!_[pqrl]_key))"
+)
+_VALUE = r"""(?!(?:true|false|none|null)\b)(?P<secret>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"']+)"""
+_THEN = r"""(?:[ \t]{1,8}|["'], )["']?"""  # Between the words of a command line, or of a printed list.
+_SHAPES = (
+    r"(?:hf_|gh[opsur]_|github_pat_|glpat-|sk-|nvapi-|xox[abprs]-|AIza|ya29\.)[\w-]{20,}"
+    r"|A[KS]IA[0-9A-Z]{16}\b|eyJ[\w-]{8,}\.[\w.-]{8,}"
+)
+_WORDS = ("token", "secret", "pass", "credential", "key", "_pwd", "_pat", "_auth")
+# Each is tried only on text that has one of its words. No repeat is unbounded unless it ends the match.
+_RULES = [
+    (words, re.compile(pattern, re.A | re.I))
+    for words, pattern in (
+        (("://",), r"://[^\s/:@]{0,200}:(?P<secret>[^\s/]{1,500})@"),
+        (("hooks.slack",), r"hooks\.slack\.com/\w{1,20}/(?P<secret>[\w/]+)"),
+        (("?",), rf"[?&](?:[\w-]{{0,30}}(?:signature|{_NAME})|sig|key|code)=(?P<secret>[^\s&,\"']+)"),
+        (("authorization", "cookie"), r"""(?:authorization|cookie)["']?[:=] ?["']?(?P<secret>[^\n"']+)"""),
+        (("bearer ",), r"\bbearer (?P<secret>[\w.~+/=-]{8,})"),
+        (_WORDS, rf"""{_NAME}["']?(?: ?= ?|: ?(?!:))["']?(?!\*\*\*){_VALUE}"""),
+        (_WORDS, rf"(?<![\w-])--?(?:[\w.-]{{0,40}}?{_NAME}|key|pass){_THEN}(?!--){_VALUE}"),
+        (("ipmitool", "sshpass"), rf"(?-i:ipmitool[^\n]{{0,200}}?-P|sshpass{_THEN}-p){_THEN}{_VALUE}"),
+        (("curl",), rf"""curl[^\n]{{0,200}}?[ '"](?:-u|--user){_THEN}[^\s:]{{0,200}}:{_VALUE}"""),
+        (("",), rf"(?<![\w-])(?P<secret>(?-i:{_SHAPES}))"),
+    )
+]
+_SHORTEST_ECHO = 6
+
+
+def masked(text: str) -> str:
+    lowered = text.lower()
+    for words, pattern in _RULES:
+        if any(word in lowered for word in words):
+            text = pattern.sub(_without_secret, text)
+    return text
+
+
+def _without_secret(found: re.Match[str]) -> str:
+    return (
+        found.string[found.start() : found.start("secret")]
+        + MASK
+        + found.string[found.end("secret") : found.end()]
+    )
+
+
+def masked_value(name: str, value: str) -> str:
+    """Of a variable or a setting."""
+    return masked(value) if masked(f"{name}=x") == f"{name}=x" else MASK
+
+
+def masked_command(argv: Sequence[str]) -> list[str]:
+    """The word after a flag such as `--token` goes whole, even if it has spaces."""
+    if masked(" ".join(argv)) == " ".join(argv):
+        return list(argv)
+
+    def follows_a_flag(index: int) -> bool:
+        return masked(" ".join([*argv[:index], "x"])).endswith(f" {MASK}") and argv[index - 1][:1] == "-"
+
+    return [MASK if follows_a_flag(index) else masked(word) for index, word in enumerate(argv)]
+
+
+def masked_output(text: str, argv: Sequence[str]) -> str:
+    """A command may repeat a credential that it was given, with no name before it."""
+    whole = [word for word, shown in zip(argv, masked_command(argv)) if shown == MASK]
+    line = "\n".join(argv)
+    inside = [found["secret"] for _, pattern in _RULES for found in pattern.finditer(line)]
+    for secret in sorted({*whole, *inside}, key=len, reverse=True):
+        text = text.replace(secret, MASK) if len(secret) >= _SHORTEST_ECHO else text
+    return masked(text)
