@@ -19,7 +19,8 @@ version_added: 0.1.0
 author: The railcheck maintainers
 description:
   - Holds the largest size against the same floors as a run does. Output that is cut short never passes.
-  - A result with nothing to hold it against is V(incomplete), never a pass.
+  - A result with no floor to hold it against is V(incomplete), never a pass, however its peers agree.
+  - In a table, a GPU is known by its heading. A cell or a GPU's heading that is not understood is refused.
 positional: tool
 options:
   _input:

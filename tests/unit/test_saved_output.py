@@ -5,6 +5,10 @@ from functools import partial
 import pytest
 from ansible.errors import AnsibleFilterError
 from ansible_collections.railcheck.fabric.plugins.filter import judge_benchmark, parse_output
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.errors import InputError
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.load.gemm_table import gemm_table
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.load.saved_trials import Conditions
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.saved_output import judge_output
 from support.benchmark_texts import (
     DCGM_3,
     DCGM_TABLE,
@@ -124,7 +128,7 @@ def test_the_other_tools(text, tool, expected):
     ],
 )
 def test_a_node_scores_as_its_slowest_gpu(saved):
-    (finding,) = judge(saved, "gemm")["findings"]
+    (finding,) = judge(saved, "gemm", hardware="GB300")["findings"]
     assert (finding["host"], finding["observed"]) == ("n2", 1500)
     assert "GPU1 is the slowest" in finding["summary"]
 
@@ -175,3 +179,34 @@ def test_each_tool_parses_through_the_filter():
     assert parse(NCCL_LOG, "nccl_log")["n1"]["used"] == ["mlx5_1"]
     assert [result["gpu"] for result in parse(DCGM_TABLE, "dcgm")["results"]] == [None, 0, 1, 2]
     assert parse("GFlops:7.69e+05 GFlops", "ubergemm") == 769
+
+
+def test_a_gpu_is_known_by_its_heading():
+    (finding,) = judge("hostname,GPU-2,gpu 1,gpu0 (GFlops)\nn1,5,1850000,1850000\n", "gemm", expected=1850)[
+        "findings"
+    ]
+    assert "GPU2 is the slowest" in finding["summary"]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("gpu0,hostname\n1850000,n1\n#DIV/0!,n2\n", "row 3 needs"),
+        ("hostname,gpu0,\nn1,1850000,5\n", "row 2 needs"),
+        ("hostname,gpu0\nn1,1850 TFLOPS\n", "row 2 needs"),
+        ("hostname;gpu0\nn1;769.000\n", "row 2 needs"),
+        ("hostname,gpu0,gpu1\nn1,1,1\nhostname,gpu1,gpu0\n", "row 3 needs"),
+        ("hostname,gpu0,gpu1 (TFLOPS)\nn1,1850000,1850\n", "is not like gpu0"),
+        ("hostname,gpu0,gup1,gpu2\nn1,1850000,5,1850000\n", "no column is headed gpu1"),
+        ("hostname,gpu0,gpu00\nn1,5,1850000\n", "two columns"),
+    ],
+)
+def test_no_cell_of_a_table_is_passed_over(table, message):
+    with pytest.raises(InputError, match=message):
+        gemm_table(table)
+
+
+@pytest.mark.parametrize("gflops", [[0] * 8, [600_000] * 6 + [1_850_000] * 2])
+def test_peers_alone_pass_nothing(gflops):
+    table = "hostname,gpu0\n" + "".join(f"n{node},{value}\n" for node, value in enumerate(gflops))
+    assert judge_output(table, "gemm", Conditions())["verdict"] == "incomplete"

@@ -81,9 +81,9 @@ def _results(graded: Graded, rigs: dict[str, Rig], given: Conditions, aspect: st
             *readings,
             aspect=aspect,
         )
-    elif series.floor is None and series.median is None:
+    elif series.floor is None:  # Peers can show that one is slow, but not that all are sound.
         why = (
-            f"it gives {trial.value:g} {trial.case.unit}, with nothing to hold that against: give `expected`"
+            f"it gives {trial.value:g} {trial.case.unit}, with no floor to hold that against: give `expected`"
         )
         yield unknown(trial.case.title, why, required=True, aspect=aspect)
     else:

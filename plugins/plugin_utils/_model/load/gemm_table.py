@@ -5,42 +5,84 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections.abc import Sequence
 
 from ....module_utils._text import number
 from ..errors import InputError
 
-_GPU_COLUMN = re.compile(r"gpu[ _]?\d+", re.I)
-_NO_HOSTS = ("hostname", "total", "average", "mean", "median")
+_GPU = re.compile(r"gpu[ _#.-]{0,3}(\d{1,3})", re.I | re.A)
+_GPU_HEADING = re.compile(rf"{_GPU.pattern}(?:[ _]?[(\[]?gflops[)\]]?)?", re.I | re.A)
+_HOST_HEADING = re.compile(r"host[ _-]?name", re.I)
+_SUMMARIES = ("total", "sum", "average", "avg", "mean", "median", "min", "max")
+# What a spreadsheet prints for a cell that it cannot work out or fit.
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/?[AV]|[A-Z/0]+[!?]|#+)")
+_THOUSANDS_OR_FRACTION = re.compile(r"\d{1,3}\.\d{3}")
 
 
-def gemm_table(text: str) -> dict[str, list[float]]:
+def gemm_table(text: str) -> dict[str, dict[int, float]]:
     """TFLOPS by host and GPU, from CSV in GFlops with the header `hostname,gpu0,gpu1`."""
-    text = "\n".join(text.splitlines())
-    headings = (line for line in re.finditer(r"(?im)^.*\bhostname\b.*$", text) if _GPU_COLUMN.search(line[0]))
-    header = next(headings, None)
-    delimiter = header and re.search(r"[,;\t]", header[0])
-    if not header or not delimiter:
-        raise InputError("no row has the headings hostname, gpu0, gpu1")
-    rows = csv.reader(io.StringIO(text[header.start() :]), delimiter=delimiter[0], skipinitialspace=True)
-    names = [name.strip().lower() for name in next(rows)]
-    columns = [n for n, name in enumerate(names) if _GPU_COLUMN.fullmatch(name)]
-    if "hostname" not in names:
-        raise InputError(f"no column is headed hostname: {header[0][:80]}")
-    table = {}
-    for line, row in enumerate(rows, start=text.count("\n", 0, header.end()) + 2):
-        host = row[names.index("hostname")].strip() if len(row) > names.index("hostname") else ""
-        if not any(map(str.strip, row)) or host.lower() in _NO_HOSTS or row[0].startswith("#"):
+    lines = text.splitlines()
+    start, delimiter = _header_in(lines)
+    rows = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=delimiter, skipinitialspace=True)
+    try:
+        header, *body = ([" ".join(cell.split()) for cell in row] for row in rows)
+    except csv.Error as error:
+        raise InputError(f"row {start + rows.line_num} is no CSV: {error}") from error
+    host_column, columns = _columns(header)
+    table: dict[str, dict[int, float]] = {}
+    for line, row in enumerate(body, start=start + 2):
+        cells = row + [""] * (len(header) - len(row))
+        host = cells[host_column]
+        if not any(row) or row == header or host.lower() in _SUMMARIES or _is_comment(row):
             continue
-        values = [number(row[column]) if column < len(row) else None for column in columns]
-        if (
-            not host
-            or not values
-            or None in values
-            or host in table
-            or any(map(str.strip, row[len(names) :]))
-        ):
+        values = {gpu: _gflops(cells[column], delimiter) for gpu, column in columns.items()}
+        beyond = any(cells[len(header) :]) or any(cells[n] for n in range(1, len(header)) if not header[n])
+        if not host or host.startswith("#") or host in table or None in values.values() or beyond:
             raise InputError(
-                f"row {line} needs a new host name and one plain number for each GPU: {', '.join(row)[:80]}"
+                f"row {line} needs a new host name, one plain number of GFlops for each GPU, and nothing "
+                f"without a heading: {', '.join(row)[:80]}"
             )
-        table[host] = [(value or 0) / 1000 for value in values]
+        table[host] = {gpu: (value or 0) / 1000 for gpu, value in sorted(values.items())}
     return table
+
+
+def _header_in(lines: Sequence[str]) -> tuple[int, str]:
+    for index, line in enumerate(lines):
+        for delimiter in ",;\t|" if _GPU.search(line) else "":
+            if any(
+                _HOST_HEADING.fullmatch(cell.strip().strip('"').strip()) for cell in line.split(delimiter)
+            ):
+                return index, delimiter
+    raise InputError("no row has the headings hostname, gpu0, gpu1")
+
+
+def _columns(header: Sequence[str]) -> tuple[int, dict[int, int]]:
+    """That of the host, and each GPU's. One that may be a GPU's is never passed over."""
+    hosts = [column for column, heading in enumerate(header) if _HOST_HEADING.fullmatch(heading)]
+    if len(hosts) != 1:
+        raise InputError(f"one column must be headed hostname: {', '.join(header)[:80]}")
+    columns: dict[int, int] = {}
+    for column, heading in enumerate(header):
+        if found := _GPU_HEADING.fullmatch(heading):
+            if columns.setdefault(int(found[1]), column) != column:
+                raise InputError(f"two columns are headed {heading}")
+        elif "gpu" in heading.lower() and re.search(r"\d", heading):
+            raise InputError(f"the heading {heading[:40]!r} is not like gpu0, with results in GFlops")
+    if not columns:
+        raise InputError("no column is headed like gpu0")
+    if lacking := sorted(set(range(min(columns), max(columns))) - columns.keys()):
+        raise InputError(f"no column is headed gpu{lacking[0]}")
+    return hosts[0], columns
+
+
+def _is_comment(row: Sequence[str]) -> bool:
+    return row[0].startswith("#") and not (_SPREADSHEET_ERROR.fullmatch(row[0]) and any(row[1:]))
+
+
+def _gflops(cell: str, delimiter: str) -> float | None:
+    """Where semicolons part the cells, 769.000 may well have a thousands separator."""
+    figure = cell.lower().removesuffix("gflops").strip()
+    if not figure[-1:].isdigit() or (delimiter == ";" and _THOUSANDS_OR_FRACTION.fullmatch(figure)):
+        return None
+    value = number(figure)
+    return value if value is not None and value >= 0 else None

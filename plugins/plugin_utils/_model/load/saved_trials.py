@@ -143,9 +143,12 @@ def _dcgm(text: str, given: Conditions) -> _Read:
 def _gemm(text: str, given: Conditions) -> _Read:
     single = "GFlops:" in text
     figures = [ubergemm.parse(line) for line in text.splitlines() if "GFlops:" in line]
-    for host, tflops in ({given.host: figures} if single else gemm_table(text)).items():
-        gpus = [[float(index), value] for index, value in enumerate(tflops)]
-        yield Trial(Case("gemm", "node", (host,)), 1, min(tflops), gpus=gpus), {host: _rig(host, given)}
+    for host, tflops in ({given.host: dict(enumerate(figures))} if single else gemm_table(text)).items():
+        gpus = [[float(index), value] for index, value in tflops.items()]
+        yield (
+            Trial(Case("gemm", "node", (host,)), 1, min(tflops.values()), gpus=gpus),
+            {host: _rig(host, given)},
+        )
 
 
 READERS: dict[str, Callable[[str, Conditions], _Read]] = {
