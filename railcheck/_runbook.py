@@ -13,7 +13,11 @@ from typing import Any
 
 import yaml
 from ansible.module_utils.parsing.convert_bool import boolean
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._model import host_lists, window_end
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model import (
+    host_lists,
+    window_end,
+    yaml_files,
+)
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.errors import InputError
 
 from . import _yaml
@@ -27,7 +31,7 @@ OURS = {
     "fabric_confirm": False,
     "fabric_take_over": False,
 }
-_BETWEEN_NAMES = re.compile(r"[\s,;]+(?![^\[]*\])")
+_PATTERN = re.compile(r"(?:\[[^\[\]]*\]|[^\s,;])+")
 _ANSIBLES_RANGE = re.compile(r"\[(\d+):(\d+)\]")
 
 
@@ -47,11 +51,13 @@ class Runbook:
 
 def read(path: Path, now: float) -> Runbook:
     try:
-        document = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        content = path.read_bytes()
+        yaml_files.refuse_traps(content)
+        document = yaml.compose(content, yaml.SafeLoader)
         if document is None:
             raise WindowError(f"{path} is empty. A runbook needs nodes and ends")
         return _runbook(document, path.resolve(), now)
-    except Mistake as mistake:
+    except (Mistake, InputError) as mistake:
         raise WindowError(f"{path}, {mistake}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -61,8 +67,6 @@ def read(path: Path, now: float) -> Runbook:
         raise WindowError(f"{path}, line {line}: this is not YAML ({problem}). {how}") from None
     except yaml.YAMLError:
         raise WindowError(f"{path} is not plain text in UTF-8 or UTF-16. Save it as UTF-8") from None
-    except RecursionError:
-        raise WindowError(f"{path} has a value that contains itself") from None
     except OSError as error:
         raise WindowError(f"{path} cannot be read: {error.strerror}") from None
 
@@ -131,12 +135,16 @@ def _end(node: yaml.Node, key: str, now: float) -> datetime:
 
 def _nodes(node: yaml.Node, key: str) -> list[str]:
     """In the order written, which is the order of repair."""
-    patterns = [word for entry in _yaml.texts(node, key) for word in _BETWEEN_NAMES.split(entry) if word]
+    patterns = [
+        word for entry in _yaml.texts(node, key) for word in _PATTERN.findall(" ".join(entry.split()))
+    ]
     names: dict[str, None] = {}
     for name in (name for pattern in patterns for name in _expanded(node, pattern)):
         if name in names:
             raise Mistake(node, f"{key} names {name} twice")
         names[name] = None
+        if len(names) > host_lists.MOST_NODES:
+            raise Mistake(node, f"{key} names more than {host_lists.MOST_NODES:,} nodes")
     return list(names)
 
 
@@ -145,7 +153,7 @@ def _expanded(node: yaml.Node, pattern: str) -> list[str]:
         raise Mistake(node, f"'{pattern}' is no name or range. List the nodes, as in su3-n[15-18]")
     if "[" not in pattern and "]" not in pattern:
         return [pattern]
-    ranges = re.sub(r"\s*-\s*", "-", _ANSIBLES_RANGE.sub(r"[\1-\2]", pattern))
+    ranges = re.sub(" ?- ?", "-", _ANSIBLES_RANGE.sub(r"[\1-\2]", pattern))
     try:
         return host_lists.expand(ranges, f"'{pattern}'")
     except InputError as error:

@@ -1,4 +1,4 @@
-"""YAML as it was typed. A loader would read 06:00 as 360 and 007 as 7, and keep the last of two keys."""
+"""YAML as it was typed. A loader would read 06:00 as 360 and 007 as 7."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 _STANDARD = "tag:yaml.org,2002:"
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d*", re.A)
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,99}", re.A)
 
 
 class Mistake(Exception):
@@ -25,8 +25,6 @@ def entries(node: yaml.Node, what: str) -> dict[str, tuple[yaml.Node, yaml.Node]
     found: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     for key, value in node.value:
         name = text(key, "a name")
-        if name in found:
-            raise Mistake(key, f"{name} is given twice, first in line {found[name][0].start_mark.line + 1}")
         if key.tag == f"{_STANDARD}merge":
             raise Mistake(key, "a runbook cannot merge with <<. Put what is shared into one of vars_files")
         found[name] = key, value

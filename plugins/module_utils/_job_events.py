@@ -40,7 +40,7 @@ def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
         started=started,
         ended=machine.now(),
         zone=zone or None,
-        addresses=sorted(set(re.findall(r"([\d.]+)\s+/32 host LOCAL", routes)) - {"127.0.0.1"}),
+        addresses=sorted(set(re.findall(r"([\d.]{7,15})\s+/32 host LOCAL", routes)) - {"127.0.0.1"}),
         bmc=bmc.value,
         previous_boot=before.value,
         ras=ras.value if ras else None,

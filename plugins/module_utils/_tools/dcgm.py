@@ -10,7 +10,7 @@ from typing import Any, Optional, TypedDict
 from .._text import UnreadableOutput, first_line, integer
 
 _CONFIGURATION_SEVERITY = 5
-_TABLE_ROW = re.compile(r"^\| (.{1,40}?) *\| (.*?) *\|\s*$", re.M)
+_TABLE_ROW = re.compile(r"^\| ([^|\n]{1,80})\| (.*)\|[ \t\r]*$", re.M)
 _STATUS = re.compile(r"(?:GPU(\d+): )?(Pass|Fail|Warn|Skip|Not Run)(?: - (?:All|GPUs?: ([\d, ]+)))?")
 
 
@@ -75,7 +75,7 @@ def _results(test: Any) -> Iterator[DcgmResult]:
 
 
 def _from_table(text: str) -> Diagnostic:
-    cells = _TABLE_ROW.findall(text)
+    cells = [(name.rstrip(), value.rstrip()) for name, value in _TABLE_ROW.findall(text)]
     results: list[DcgmResult] = []
     test = ""
     for name, value in cells:

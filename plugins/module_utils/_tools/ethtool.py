@@ -57,7 +57,7 @@ def parse_module(text: str) -> Optics:
 
     def sensor(reading: str, limits: str, unit: str, scale: float = 1) -> Sensor | None:
         def value(text: str) -> float | None:
-            match = re.search(rf"(\S+) {unit}", text)
+            match = re.search(rf"(?<!\S)(\S+) {unit}", text)
             found = number(match[1].replace("-inf", "-40")) if match else None
             return None if found is None else round(found * scale, 4)
 

@@ -68,7 +68,7 @@ def _temporary_folder(probe: Probe) -> str:
 
 
 def _stage(line: str) -> Stage:
-    match = _STAGE.fullmatch(line)
+    match = _STAGE.fullmatch(line[:300])
     if not match:
         raise UnreadableOutput(f"not a stage: {first_line(line)!r}")
     warnings, errors = (int(count) if count else None for count in match.group(2, 3))

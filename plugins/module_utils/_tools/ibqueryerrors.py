@@ -17,7 +17,7 @@ _ALL_PORTS = 255
 _ROW = re.compile(r"^ +GUID (0x[0-9a-f]{1,16}) port (\d{1,3}):(.*)", re.M)
 _COUNTER = re.compile(r"\[(\w+) == (\d{1,20})[ \]]", re.A)
 _SUMMARY = re.compile(r"^## Summary: (\d{1,9}) nodes checked", re.M)
-_FAILURE = re.compile(r"(\w+) query failed on .*, Lid (\d{1,5}) port (\d{1,3})\s*$", re.M | re.A)
+_FAILURE = re.compile(r"\b(\w+) query failed on .{0,200}, Lid (\d{1,5}) port (\d{1,3})\s*$", re.M | re.A)
 
 
 class Scan(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TypedDict
 
-from .._text import UnreadableOutput, first_line, integer, number
+from .._text import UnreadableOutput, first_line, integer, number, short_lines
 
 COLLECTIVES = (
     *("all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast"),
@@ -15,7 +15,7 @@ COLLECTIVES = (
 _PREFIX = re.compile(r"^(?: *\d+: |\[[\d,]+\]<std\w+>:)", re.A)
 _RANK = re.compile(r"#\s+Rank\s+(\d{1,7}) .*?\bon\s+(\S+) device\s+\d+ \[[^\]]*\] (.*)", re.A)
 _ROW = re.compile(r"\s*(\d{1,15})\s+\d{1,15}\s+[a-z]\w*\s+(.*)", re.A)
-_FAILURE = re.compile(r"(\S+): Test (?:(?:NCCL|CUDA) failure \S+ '(.*?)(?: / .*)?'|(timeout.*))")
+_FAILURE = re.compile(r"(?<!\S)(\S+): Test (?:(?:NCCL|CUDA) failure \S+ '(.*?)(?: / .*)?'|(timeout.*))")
 _OUT_OF_BOUNDS = re.compile(r"# Out of bounds values\s*: (\d{1,15}) (OK|FAILED)", re.A)
 # Old builds print the largest rounding error where new ones count wrong values.
 _HARMLESS_ERROR = 0.1
@@ -57,7 +57,7 @@ def parse(text: str) -> list[Run]:
     """One entry for each run in the text. Independent copies of a test show as several."""
     blocks: list[list[str]] = [[]]
     seen: set[str] = set()
-    for line in (_PREFIX.sub("", whole) for whole in text.splitlines()):
+    for line in (_PREFIX.sub("", whole) for whole in short_lines(text).splitlines()):
         opening = next(
             (mark for mark in ("nccl-tests version", "test starting", "# nThread") if mark in line), None
         )

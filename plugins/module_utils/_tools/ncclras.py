@@ -12,7 +12,7 @@ from .._text import UnreadableOutput, first_line, integer
 _POLL_SECONDS = 2
 _MOST_RANKS = 64
 _PROCESS = re.compile(r"Process \d+ on node (\S+) managing GPUs? (\d+)")
-_RANK = re.compile(r"Rank (\d+)\b.* -- GPU (\d+).* on node (\S+)")
+_RANK = re.compile(r"Rank (\d+)\b.{0,200} -- GPU (\d+)\b.{0,200} on node (\S+)")
 _COUNT = re.compile(r"ha(?:s|ve) (?:launched up to operation (\d{1,20})|not launched any)")
 
 

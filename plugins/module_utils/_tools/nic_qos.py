@@ -54,7 +54,7 @@ def parse(text: str) -> Qos:
     """The text of `mlnx_qos`."""
 
     def row(label: str) -> list[int] | None:
-        match = re.search(rf"^\s+{label}((?: +[0-7]){{8}})\s", text, re.M)
+        match = re.search(rf"^[ \t]+{label}((?: +[0-7]){{8}})\s", text, re.M)
         return [int(cell) for cell in match[1].split()] if match else None
 
     enabled = row("enabled")

@@ -45,7 +45,7 @@ def read_status(probe: Probe) -> list[Nvlinks]:
 
 def _ask(probe: Probe, flag: str, parse: Callable[[str], T]) -> T:
     command = probe.run(["nvidia-smi", "nvlink", flag])
-    if is_unsupported(command) and not _LINK.search(command.stdout):
+    if is_unsupported(command) and not any(map(_LINK.match, command.stdout.splitlines())):
         return parse("")
     return probe.understood(command, in_whole_lines(parse))
 

@@ -96,7 +96,7 @@ def parse(text: str) -> Report:
     if len({row["bytes"] for row in rows}) > 1 and "-----" not in text.rpartition(".")[2]:
         errors.append("the sweep ends before its closing rule")
     report = Report(
-        test=find(r"(RDMA_\w+[ \w]*Test)"),
+        test=find(r"(RDMA_[ \w]{1,80}Test)"),
         device=find(r'Device"?\s*: "?([\w.-]+)'),
         mtu=integer(find(r'Mtu"?\s*: (\d+)')),
         bidirectional="Bidirectional" in text,
@@ -128,7 +128,7 @@ def _table_rows(text: str) -> list[Row]:
 
 def _json_rows(text: str) -> list[Row]:
     """The file has no unit, so bandwidth is taken from the message rate."""
-    values = {key: number(value) for key, value in re.findall(r'(\w+)"?: ([\d.]+)[,\n}]', text)}
+    values = {key: number(value) for key, value in re.findall(r'\b(\w+)"?: ([\d.]+)[,\n}]', text)}
     size, rate = values.get("MsgSize"), values.get("MsgRate")
     latency = values.get("t_typical") or values.get("t_avg")
     if not size or (rate is None and latency is None):

@@ -21,7 +21,7 @@ def find(machine: Machine) -> str | None:
 
 def parse(text: str) -> float:
     """TFLOPS, from the last line that gives a figure."""
-    figures = [number(figure) for figure in re.findall(r"GFlops:\s*(\S+) GFlops", text)]
+    figures = [number(figure) for figure in re.findall(r"GFlops:\s*(\S{1,40}) GFlops", text)]
     if not figures or figures[-1] is None:
         raise UnreadableOutput(f"no GFlops in {first_line(text)!r}")
     return round(figures[-1] / 1000, 3)

@@ -16,7 +16,7 @@ from .._sources.prometheus import Prometheus
 from .._triage import log_files
 from .._triage.evidence import JobEvidence, JobGap, JobWishes, nothing_read, window
 from .._triage.inspector_files import read_inspector
-from .._triage.log_progress import Patterns
+from .._triage.log_progress import Patterns, matches_of
 from .._triage.log_reader import read_logs
 from .._triage.metrics import METRIC_NAME, Metrics
 from .._triage.stamps import zone_named
@@ -33,6 +33,7 @@ _RANGES = {
     "fabric_hang_seconds": (0, 3600),
 }
 _MOST_PROBLEMS = 5
+_NO_RECORD = re.compile("Invalid job id|no such job|is not installed")
 _LOGS, _BANDWIDTH, _STEPS = "the job's logs", "the job's bandwidth", "the job's step time"
 
 
@@ -78,9 +79,9 @@ def _patterns(settings: Settings) -> Patterns:
     def compiled(name: str) -> re.Pattern[str] | None:
         try:
             pattern = re.compile(settings[name], re.M) if settings[name] else None
-        except (re.error, OverflowError) as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise InputError(f"{name} is no regular expression: {error}") from error
-        if pattern and pattern.search(""):
+        if matches_of(pattern, "", name):
             raise InputError(f"{name} matches any line")
         return pattern
 
@@ -130,9 +131,12 @@ def place(job: JobEvidence, result: Mapping[str, Any], simulated: bool) -> None:
     """Take in what `_job_info` returned. A job that Slurm has forgotten can still be placed by a list."""
     job["simulated"] = simulated
     if result.get("failed"):
-        job["gaps"].append(JobGap(topic="the job in Slurm", why=result["msg"], required=not job["nodes"]))
+        required = not (job["nodes"] and _NO_RECORD.search(result["msg"]))
+        job["gaps"].append(JobGap(topic="the job in Slurm", why=result["msg"], required=required))
         return
     job["slurm"], job["reasons"] = result["job"], result["reasons"] or []
+    if result["reasons"] is None:
+        job["gaps"].append(JobGap(topic="the nodes' drains in Slurm", why="sinfo failed", required=True))
     job["nodes"] = job["nodes"] or expand(result["job"]["nodes"], "Slurm's answer")
     if not result["job"]["nodes"]:
         why = f"it is {result['job']['state']}, and has not run"
@@ -190,10 +194,11 @@ def _read_metrics(job: JobEvidence, settings: Settings, server: Prometheus, have
     number = job["slurm"]["id"] if job["slurm"] else job["id"]
     metrics = Metrics(server, _labels(settings), number, job["nodes"], *window(job))
 
-    def attempt(topic: str, query: Callable[[], T], required: bool = True) -> T | None:
+    def attempt(topic: str, query: Callable[[], T], named: bool = True) -> T | None:
         try:
             return query()
         except NotRead as problem:
+            required = named or problem.reason != "missing"
             job["gaps"].append(JobGap(topic=topic, why=str(problem), required=required))
             return None
 
@@ -201,4 +206,4 @@ def _read_metrics(job: JobEvidence, settings: Settings, server: Prometheus, have
         job["bandwidth"] = attempt(_BANDWIDTH, lambda: metrics.bandwidth(settings["fabric_bandwidth_metric"]))
     if step_metric := (settings["fabric_step_time_metric"] or "").strip():
         job["steps"] = attempt(_STEPS, lambda: metrics.steps(step_metric))
-    job["dcgm"] = attempt("DCGM's events", metrics.dcgm, required=False)
+    job["dcgm"] = attempt("DCGM's events", metrics.dcgm, named=False)

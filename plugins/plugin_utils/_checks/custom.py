@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import jmespath
-from jmespath.exceptions import JMESPathError
 from jmespath.visitor import TreeInterpreter
 
 from ...module_utils._probe import Gap
@@ -20,6 +19,14 @@ from .._model.wording import listed
 from .registry import PASS, Problem, Results, unknown
 
 _NEXT_STEP = "Follow your site's procedure for this rule."
+_KINDS = {
+    int: "a number",
+    float: "a number",
+    str: "text",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
 # These lists are empty on a healthy node, so their keys cannot be learnt from its facts.
 _KEYS_OF_EMPTY_LISTS = {"gaps": Gap.__required_keys__, "kernel_log": KernelEvent.__required_keys__}
 
@@ -30,11 +37,11 @@ def apply_rule(node: Node, rule: Rule) -> Results:
     if not subjects:
         yield _unknown(rule, f"the node has no {rule['each']} to apply it to", End())
     for subject, where in subjects:
-        absent = _keys_used(rule["that"]) - set(_keys_with_values(subject))
         watcher = _Watcher(expects_null="null" in rule["that"])
         try:
+            absent = _keys_used(rule["that"]) - set(_keys_with_values(subject))
             result = None if absent else watcher.visit(jmespath.compile(rule["that"]).parsed, subject)
-        except (JMESPathError, TypeError) as error:
+        except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
             yield _unknown(rule, f"it could not be evaluated: {str(error)[:200]}", where)
             continue
         if absent := absent or watcher.absent:
@@ -63,6 +70,14 @@ class _Watcher(TreeInterpreter):
         if found is ... or (found is None and not self._expects_null):
             self.absent |= {node["value"]}
         return None if found is ... else found
+
+    def visit_comparator(self, node: Any, value: Any) -> Any:
+        """JMESPath lets values of two kinds differ, or gives null, and a filter then finds nothing wrong."""
+        left, right = (_KINDS.get(type(self.visit(side, value))) for side in node["children"])
+        is_ordered = node["value"] in ("eq", "ne") or left in ("a number", "text")
+        if left and right and (left != right or not is_ordered):
+            raise TypeError(f"it compares {left} with {right}")
+        return super().visit_comparator(node, value)
 
 
 def _unknown(rule: Rule, why: str, where: End) -> Problem:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
@@ -9,16 +10,16 @@ from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 from .errors import InputError
 
 MOST_NODES = 16_384
-_RANGE = re.compile(r"(\d+)-(\d+)(?=[^\[]*\])")
+_MOST_WRITTEN = 4 * MOST_NODES  # A list may name a node twice, or take some away.
+_PATTERN = re.compile(r"(?:\[[^\[\]]*\]|[^,!&^])+")
+_RANGE = re.compile(r"(\d+)-(\d+)")
 
 
 def expand(host_list: str, what: str) -> list[str]:
-    """A range is measured before it is built, since a wrong digit can make it billions long."""
+    """A list is measured before it is built, since a wrong digit can make it billions long."""
     pattern = re.sub(r"[\s,]+", ",", host_list).strip(",")
     too_many = InputError(f"{what} names more than {MOST_NODES:,} nodes")
-    if any(
-        len(last) > 18 or int(last) - int(first[:18]) > MOST_NODES for first, last in _RANGE.findall(pattern)
-    ):
+    if sum(map(_size, _PATTERN.findall(pattern))) > _MOST_WRITTEN:
         raise too_many
     try:
         nodes = NodeSet(pattern, resolver=RESOLVER_NOGROUP)
@@ -27,3 +28,16 @@ def expand(host_list: str, what: str) -> list[str]:
     if len(nodes) > MOST_NODES:
         raise too_many
     return list(nodes)
+
+
+def _size(pattern: str) -> float:
+    brackets = re.findall(r"\[([^\[\]]*)\]", pattern)
+    return math.prod(sum(map(_span, ranges.split(","))) for ranges in brackets)
+
+
+def _span(written: str) -> float:
+    found = _RANGE.match(written)
+    if not found:
+        return 1.0
+    first, last = found.groups()
+    return math.inf if max(len(first), len(last)) > 18 else max(int(last) - int(first) + 1.0, 1)

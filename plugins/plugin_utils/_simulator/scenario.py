@@ -15,6 +15,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from .._model.errors import InputError
 from .._model.host_lists import MOST_NODES, expand
+from .._model.yaml_files import refuse_traps
 from . import fabric_faults, job_tools, load_faults, network, parts, roce_faults  # noqa: F401 (for faults)
 from .build import HARDWARE, NodeShape, build_node
 from .faults import FAULTS
@@ -47,8 +48,10 @@ _SCENARIO = {
 @cache  # Ansible's workers fork from the process that read the inventory, and so inherit the cluster.
 def load(path: str) -> Cluster:
     try:
-        return build_cluster(yaml.safe_load(Path(path).read_bytes()))
-    except (OSError, yaml.YAMLError, InputError) as error:
+        content = Path(path).read_bytes()
+        refuse_traps(content)
+        return build_cluster(yaml.safe_load(content))
+    except (OSError, ValueError, yaml.YAMLError, InputError) as error:
         raise InputError(f"The scenario {path} cannot be used: {error}") from error
 
 

@@ -6,15 +6,15 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from http.client import HTTPException
 from typing import Any
 from urllib.parse import quote
 
-from ansible.module_utils.urls import open_url
+from .http import fetch
 
 RESOURCE_ID = re.compile(r"/subscriptions/([\w-]+)/\S+", re.I)
 
 _SECONDS = 60
+_MOST_BYTES = 16 * 2**20
 _FINAL = ("NodeRemovedFromService", "TooManyRequests")
 
 
@@ -43,15 +43,14 @@ class Azure:
             f"/subscriptions/{subscription}/providers/Microsoft.Impact/workloadImpacts/{quote(name, safe='')}"
         )
         try:
-            with open_url(
+            reply = fetch(
                 self.url.rstrip("/") + path + rest,
+                _SECONDS,
+                _MOST_BYTES,
                 method=method,
                 data=json.dumps(body) if body else None,
                 headers={"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"},
-                timeout=_SECONDS,
-                follow_redirects="none",
-                use_netrc=False,
-            ) as reply:
-                return {"text": reply.read(2**20).decode(errors="replace")}
-        except (OSError, HTTPException) as error:
+            )
+        except OSError as error:
             return {"failed": True, "msg": str(error)}
+        return {"text": reply.decode(errors="replace")}

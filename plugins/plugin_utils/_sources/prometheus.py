@@ -5,17 +5,13 @@ from __future__ import annotations
 import json
 import math
 import re
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from http.client import HTTPException
 from typing import Any, NamedTuple
-from urllib.error import HTTPError
 from urllib.parse import urlencode
 
-from ansible.module_utils.urls import open_url
-
 from ...module_utils._probe import NotRead
+from .http import Refused, fetch
 
 _MOST_BYTES = 256 * 2**20
 
@@ -66,30 +62,22 @@ def _samples(series: Any) -> Samples:
 def _post(server: Prometheus, form: str) -> bytes:
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
     headers |= {"Authorization": f"Bearer {server.token}"} if server.token else {}
-    deadline, body = time.monotonic() + server.seconds, bytearray()
     try:
-        with open_url(
+        return fetch(
             f"{server.url.rstrip('/')}/api/v1/query_range",
+            server.seconds,
+            _MOST_BYTES,
             data=form,
             headers=headers,
             url_username=server.username,
             url_password=server.password,
             force_basic_auth=bool(server.username),
             ca_path=server.ca_path,
-            timeout=server.seconds,
-            follow_redirects="none",
-            use_netrc=False,
-            decompress=False,
-        ) as reply:
-            while chunk := reply.read1(2**20):
-                body += chunk
-                if time.monotonic() > deadline or len(body) > _MOST_BYTES:
-                    raise OSError(f"its reply takes more than {server.seconds:g} s or 256 MiB")
-    except HTTPError as error:
-        said = re.search(r'"error":"((?:[^"\\]|\\.)*)', error.read(1000).decode(errors="replace"))
+        )
+    except Refused as error:
+        said = re.search(r'"error":"((?:[^"\\]|\\.)*)', error.text)
         raise NotRead(
             "failed", f"Prometheus answered HTTP {error.code}" + (f": {said[1]}" if said else "")
         ) from error
-    except (OSError, HTTPException) as error:
-        raise NotRead("failed", f"Prometheus cannot be read: {getattr(error, 'reason', error)}") from error
-    return bytes(body)
+    except OSError as error:
+        raise NotRead("failed", f"Prometheus cannot be read: {error}") from error

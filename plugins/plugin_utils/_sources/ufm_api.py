@@ -6,13 +6,10 @@ import json
 import ssl
 import time
 from dataclasses import dataclass, field
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError, URLError
-
-from ansible.module_utils.urls import open_url
 
 from ...module_utils._probe import NotRead
+from .http import Refused, fetch
 
 ROWS_PER_PAGE = 5000
 _MOST_BYTES = 2**30
@@ -66,27 +63,17 @@ def _get(ufm: Ufm, path: str, deadline: float) -> object:
         if ufm.token
         else {"url_username": ufm.username, "url_password": ufm.password, "force_basic_auth": True}
     )
-    body = bytearray()
     try:
-        with open_url(
+        body = fetch(
             f"{ufm.url.rstrip('/')}/{'ufmRestV3' if ufm.token else 'ufmRest'}{path}",
-            timeout=max(deadline - time.monotonic(), 0.001),
+            max(deadline - time.monotonic(), 0.001),
+            _MOST_BYTES,
             validate_certs=ufm.validate_certs,
             ca_path=ufm.ca_path,
-            follow_redirects="none",  # Credentials go nowhere but to the configured address.
-            use_netrc=False,
-            decompress=False,
             **login,
-        ) as reply:
-            while chunk := reply.read1(2**20):
-                body += chunk
-                if time.monotonic() > deadline:
-                    raise late
-                if len(body) > _MOST_BYTES:
-                    raise NotRead("garbled", "UFM's reply is larger than 1 GiB")
-    except (OSError, HTTPException) as error:
-        cause = error.reason if type(error) is URLError else error
-        raise late if isinstance(cause, TimeoutError) else _failure(cause) from error
+        )
+    except OSError as error:
+        raise late if isinstance(error, TimeoutError) else _failure(error) from error
     try:
         return json.loads(body)
     except (ValueError, RecursionError) as error:
@@ -94,7 +81,7 @@ def _get(ufm: Ufm, path: str, deadline: float) -> object:
 
 
 def _failure(cause: object) -> NotRead:
-    if isinstance(cause, HTTPError):
+    if isinstance(cause, Refused):
         if cause.code in (401, 403):
             return NotRead("privilege", f"UFM refused the credentials (HTTP {cause.code})")
         redirect = ", a redirect, which is not followed" if 300 <= cause.code < 400 else ""

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from http.client import HTTPException
-from urllib.error import HTTPError
 
-from ansible.module_utils.urls import open_url
+from .http import Refused, fetch
 
 _SECONDS = 20
 
@@ -16,11 +14,9 @@ def post(url: str, message: Mapping[str, object]) -> str | None:
     """Returns what went wrong."""
     headers, body = {"Content-Type": "application/json"}, json.dumps(message)
     try:
-        open_url(
-            url, body, headers, "POST", timeout=_SECONDS, follow_redirects="none", use_netrc=False
-        ).close()
-    except HTTPError as error:
-        return f"it answered HTTP {error.code}"
-    except (OSError, HTTPException, ValueError) as error:
-        return f"it cannot be reached ({type(getattr(error, 'reason', error)).__name__})"
+        fetch(url, _SECONDS, 0, data=body, headers=headers, method="POST")
+    except (Refused, TimeoutError) as error:
+        return str(error)
+    except (OSError, ValueError) as error:
+        return f"it cannot be reached ({type(error).__name__})"
     return None

@@ -3,22 +3,46 @@
 from __future__ import annotations
 
 import re
+import signal
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ...module_utils._text import number
+from ...module_utils._text import number, quoted
+from .._model.errors import InputError
 from .evidence import Event, Steps, event
 from .stamps import Stamp, stamp_in, with_year
 
 _MOST_STEPS = 20_000
 _MOST_WAITS = 2000
 _CONTEXT = 300
+_SECONDS_PER_BLOCK = 3.0  # Of CPU. A sound pattern needs milliseconds.
 
 
 class Patterns(NamedTuple):
     step: re.Pattern[str] | None = None
     wait: re.Pattern[str] | None = None
+
+
+def matches_of(pattern: re.Pattern[str] | None, text: str, setting: str) -> list[re.Match[str]]:
+    """A user's pattern can backtrack for ever, and only a signal stops a search."""
+    if pattern is None:
+        return []
+    if threading.current_thread() is not threading.main_thread():
+        return list(pattern.finditer(text))
+
+    def give_up(*_: object) -> None:
+        why = r"Take out any repeat inside a repeat, such as (\d+\.?)+ for [\d.]+"
+        raise InputError(f"{setting} takes more than {_SECONDS_PER_BLOCK:g} s on a piece of the logs. {why}")
+
+    before = signal.signal(signal.SIGVTALRM, give_up)  # Ansible's own timeout uses SIGALRM.
+    signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_PER_BLOCK)
+    try:
+        return list(pattern.finditer(text))
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def _line_of(match: re.Match[str]) -> str:
@@ -46,7 +70,7 @@ class LogProgress:
         if path != self._path:
             self._path, self._steps, self._count, self._stride = path, [], 0, 1
         text = block.decode(errors="replace")
-        matches = list(self._patterns.step.finditer(text)) if self._patterns.step else []
+        matches = matches_of(self._patterns.step, text, "fabric_step_time_pattern")
         for match in matches[-self._count % self._stride :: self._stride]:
             self._add_step(match)
         self._count += len(matches)
@@ -54,9 +78,9 @@ class LogProgress:
             self._steps, self._stride = self._steps[::2], 2 * self._stride
         if self._count > self._best[0]:
             self._best = self._count, self._steps
-        for match in self._patterns.wait.finditer(text) if self._patterns.wait else ():
+        for match in matches_of(self._patterns.wait, text, "fabric_wait_pattern"):
             if len(self._waits) < _MOST_WAITS and (stamp := stamp_in(line := _line_of(match))):
-                self._waits.setdefault(stamp.time // 10, (stamp, line.strip()))
+                self._waits.setdefault(stamp.time // 10, (stamp, quoted(line, 2 * _CONTEXT)))
 
     def _add_step(self, match: re.Match[str]) -> None:
         in_ms = "ms" in match.re.groupindex

@@ -91,7 +91,7 @@ SIGNATURES = [
         ("harmless", r"Ignoring this choice|modprobe: FATAL: Module|PMIX ERROR: .* gds_ds12_lock"),
         (
             "exit",
-            r"Root Cause \(first.*? host +: (?P<host>[\w.-]+).*? rank +: (?P<rank>\d{1,7})"
+            r"Root Cause \(first.{0,600}? host +: (?P<host>[\w.-]+) .{0,80}?\brank +: (?P<rank>\d{1,7})\b"
             r".*? exitcode +: (?P<code>-?\d+)",
         ),
         ("xid", r"NVRM: Xid \("),

@@ -14,6 +14,7 @@ from typing import TypedDict
 import yaml
 
 from ..errors import InputError
+from ..yaml_files import refuse_traps
 
 MOST_ROWS = 500_000
 MOST_BYTES = 256 * 2**20
@@ -103,7 +104,9 @@ def _from_yaml(path: Path) -> Iterator[Cable]:
     text = path.read_text(encoding="utf-8-sig")
     _refuse_more_than_the_limit(len(re.findall(r"(?i)from.device", text)))
     # This loader keeps everything as text, so that 0x1a, 010 and 1:2 stay what was typed.
-    document = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    refuse_traps(text, loader)
+    document = yaml.load(text, loader)
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
         document = lists[0] if len(lists) == 1 else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from ....module_utils._text import guid
 from ..errors import InputError
 
-_LINE = re.compile(r"""(0x[0-9a-f]{1,16})\s+(?:"([^"]+)"|([^\s"#][^"#]*?))\s*(?:#.*)?""", re.I)
+_LINE = re.compile(r"""(0x[0-9a-f]{1,16})\s+(?:"([^"]+)"|([^\s"#][^"#]*))(?:(?<=")\s*)?(?:#.*)?""", re.I)
 
 
 def read_node_names(path: Path) -> dict[str, str]:

@@ -11,12 +11,16 @@ from ....module_utils._text import UnreadableOutput
 from ....module_utils._tools import ibnetdiscover
 from ..errors import InputError
 
+_MOST_OUTPUTS = 1024
+
 
 def read_topology(path: Path) -> list[Subnet]:
     """Rails that are separate subnets have one output each, one after the other."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         starts = [match.start() for match in re.finditer(r"^[ \t]*# Initiated from node", text, re.M)]
+        if len(starts) > _MOST_OUTPUTS:
+            raise UnreadableOutput(f"it holds more than {_MOST_OUTPUTS:,} outputs")
         cuts = [0, *starts[1:], len(text)]
         # Blank lines in front keep a message's line number true.
         parts = ("\n" * text.count("\n", 0, a) + text[a:b] for a, b in pairwise(cuts))

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from ..errors import InputError
+from ..yaml_files import refuse_traps
 from .rig import Rig, rail_of
 from .trial import Case
 
@@ -24,6 +25,14 @@ _CHOICES = {
 }
 _NUMBERS = ("value", "link_rate_gbps", "nodes", "rails", "bytes")
 _KEYS = (*_CHOICES, *_NUMBERS, "hardware", "collective", "algorithm")
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps values as typed. Otherwise 0370 is 248, and 2026-02-30 an exception."""
+
+
+for _tag in ("int", "float", "bool", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: str(node.value))
 
 
 def conditions(case: Case, rigs: Mapping[str, Rig]) -> dict[str, Any]:
@@ -56,13 +65,15 @@ def _spelt(value: object) -> object:
 
 def read_baselines(path: Path) -> list[Baseline]:
     try:
-        document = yaml.safe_load(path.read_text(encoding="utf-8-sig"))
+        content = path.read_bytes()
+        refuse_traps(content)
+        document = yaml.load(content, _Loader)
         if not isinstance(document, dict) or not isinstance(document.get("baselines"), list):
             raise InputError("expected `format: 1` and a list under `baselines`")
         if str(document.get("format", FORMAT)) != str(FORMAT):
             raise InputError(f"it has format {document['format']}, and this version reads {FORMAT}")
         return [_baseline(number, entry) for number, entry in enumerate(document["baselines"], start=1)]
-    except (InputError, OSError, UnicodeError, yaml.YAMLError) as error:
+    except (InputError, OSError, yaml.YAMLError) as error:
         raise InputError(f"fabric_baseline {path}: {error}") from error
 
 
@@ -73,6 +84,8 @@ def _baseline(number: int, entry: object) -> Baseline:
     for key, value in baseline.items():
         if key not in _KEYS:
             raise InputError(f"entry {number} has the key {key}, which is not one of {', '.join(_KEYS)}")
+        if isinstance(value, list | dict):
+            raise InputError(f"entry {number}: {key} must be one value")
         if key in _CHOICES and _spelt(value) not in _CHOICES[key]:
             raise InputError(
                 f"entry {number} has the {key} {value}, which is not one of {', '.join(_CHOICES[key])}"
