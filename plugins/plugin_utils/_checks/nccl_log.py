@@ -67,4 +67,4 @@ def transport(analysis: Analysis, nodes: Mapping[str, Node]) -> Results:
     yield from problems.values()
     yield from (PASS for _ in read - {host for host, _ in problems})
     for host in sorted(unread - read - {host for host, _ in problems}):
-        yield unknown("NCCL's transport", "its log shows no channel", ends=[known(node=host)])
+        yield unknown("NCCL's transport", "its log shows no channel", required=False, ends=[known(node=host)])

@@ -9,7 +9,7 @@ from .._model.finding import Confidence, Diagnosis
 from . import next_command
 from .case import JobCase
 from .explain import Explanation
-from .failure_checks import quoted, unexplained
+from .failure_checks import loose_ends, quoted, unexplained
 from .signatures import CAUSE_KINDS
 from .speed import Cost, cost
 from .timeline import Entry, clock_notes, onset_of, timeline
@@ -34,6 +34,7 @@ _RULED_OUT_BY = {
     "a lagging rank": ("job.ranks",),
     "a hang": ("job.progress",),
 }
+_FROM_LOGS = ("job.transport", "job.adapters")
 _WITHOUT_NODES = ("job.transport", "job.ranks", "job.progress")
 
 
@@ -132,10 +133,9 @@ def _ruled_out(case: JobCase, lead: Diagnosis | None) -> Iterator[str]:
     if speed.network and speed.network.trend.shape == "steady":
         yield "a fall in bandwidth across nodes"
     logged = (CAUSE_KINDS[each.kind].tier for each in case.logged if each.kind in CAUSE_KINDS)
-    if case.logs and case.logs["recognised"] and all(tier > CAUSE_KINDS["killed"].tier for tier in logged):
-        read_whole = not any(gap["topic"] == "the job's logs" for gap in case.job["gaps"])
-        if read_whole:
-            yield "memory, CUDA and set-up errors in the logs"
+    suspect = any(tier <= CAUSE_KINDS["killed"].tier for tier in logged) or loose_ends(case)
+    if case.got_going and case.is_logged_whole and not suspect:
+        yield "memory, CUDA and set-up errors in the logs"
     all_swept = len(case.nodes) == len(case.job["nodes"])
     for rival, checks in _RULED_OUT_BY.items():
         passed = any(name.startswith(checks) for name in outcome.passes)
@@ -143,5 +143,6 @@ def _ruled_out(case: JobCase, lead: Diagnosis | None) -> Iterator[str]:
         # What is well now says nothing about what stopped the job earlier.
         doubted |= checks[0] == "job.progress" and case.failure.failed
         doubted |= checks[0] == "link." and lead is not None and lead["layer"] == "network"
+        doubted |= checks[0] in _FROM_LOGS and not case.is_logged_whole
         if passed and not doubted and (all_swept or checks[0] in _WITHOUT_NODES):
             yield rival

@@ -115,6 +115,27 @@ class JobCase:
     def speed(self) -> speed.Speed:
         return speed.read(self.job, self.clocks)
 
+    @cached_property
+    def got_going(self) -> bool:
+        """Whether anything shows that its ranks found each other and worked."""
+        logs, slurm = self.logs, self.job["slurm"]
+        connected = logs and (
+            logs["world_size"] or any(log["gpudirect"] is not None for log in logs["hosts"].values())
+        )
+        return bool(
+            (logs and connected and not logs["never_set_up"])
+            or (slurm and slurm["state"] == "COMPLETED")
+            or any(self.speed)
+            or any(watch["moving"] for visit in self.visits.values() if (watch := visit["events"]["ras"]))
+        )
+
+    @property
+    def is_logged_whole(self) -> bool:
+        """Every node of the job speaks in the logs, and all of them were read."""
+        if not self.logs or any(gap["topic"] == "the job's logs" for gap in self.job["gaps"]):
+            return False
+        return bool(self.logs["hosts"]) and {*map(self.name, self.job["nodes"])} <= self.logs["hosts"].keys()
+
     @property
     def gpus(self) -> int | None:
         whole = self.job["declared_nodes"] and len(self.nodes) == len(self.job["nodes"])

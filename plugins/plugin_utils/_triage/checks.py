@@ -8,6 +8,8 @@ from .._model.wording import host_list
 from . import failure_checks, speed_checks, transport_checks  # noqa: F401 (importing them registers their checks)
 from .case import JobCase
 
+_OF_THE_TIMELINE = {"bmc": "the BMC's log", "previous_boot": "the kernel log of the last boot"}
+
 
 @check("job.evidence", on="job")
 def evidence(case: JobCase) -> Results:
@@ -20,16 +22,17 @@ def evidence(case: JobCase) -> Results:
         why = f"the inventory or --limit leaves out {host_list(absent)}"
         yield unknown("the job's nodes", why, required=job["declared_nodes"], aspect="nodes")
     elif not job["nodes"]:
-        yield unknown(
-            "the job's nodes", "none is known: give fabric_job_id or fabric_job_nodes", aspect="nodes"
-        )
+        why = "none is known: give fabric_job_id or fabric_job_nodes"
+        yield unknown("the job's nodes", why, required=False, aspect="nodes")
     for host, visit in case.visits.items():
-        for gap_there in (gap for gap in visit["events"]["gaps"] if gap["source"] == "bmc"):
-            yield unknown("the BMC's log", gap_there["detail"], ends=[End(node=host)], aspect="bmc")
+        for there in (gap for gap in visit["events"]["gaps"] if gap["source"] in _OF_THE_TIMELINE):
+            topic, required = _OF_THE_TIMELINE[there["source"]], there["reason"] != "missing"
+            yield unknown(
+                topic, there["detail"], required=required, ends=[End(node=host)], aspect=there["source"]
+            )
     for host in (host for host in case.nodes if host not in case.visits):
-        yield unknown(
-            "the BMC's log and the clock", "the node gave neither", ends=[End(node=host)], aspect="bmc"
-        )
+        topic, ends = "the BMC's log and the clock", [End(node=host)]
+        yield unknown(topic, "the node gave neither", required=True, ends=ends, aspect="bmc")
 
 
 def _concerns_the_job(finding: Finding) -> bool:

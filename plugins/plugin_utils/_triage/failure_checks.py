@@ -12,12 +12,16 @@ from .._checks.xid_catalog import look_up
 from .._model.finding import End
 from .._model.wording import counted, host_list, listed
 from .case import JobCase
+from .evidence import Logs
 from .first_cause import xid_of
 from .sightings import Sighting
 from .signatures import CAUSE_KINDS, CONSEQUENCES
 
 _MOST_PLACES = 64
 _MOST_ERRORS = 5
+# It simply fails where no job runs, or its NCCL has no RAS.
+_RAS_BROKE = ("timeout", "stuck", "garbled", "privilege")
+_ERRORS = ("error", "ended", *CAUSE_KINDS, *CONSEQUENCES)
 _VAGUE = ("error", "closed", "exception", "exit")
 # What the cause is when it hits several nodes at once.
 _SHARED = {"flapping_link": "simultaneous_drops", "nvlink_errors": "rack_nvlink_fault"}
@@ -100,7 +104,8 @@ def _problem(case: JobCase, roots: Sequence[Sighting], status: str = "fail", wid
 @check("job.first_cause", on="job")
 def first_cause(case: JobCase) -> Results:
     """The job's logs and its state in Slurm show no failure. If they do, the earliest cause fails: by the
-    clocks where they can tell, and otherwise in the order in which such events cause each other."""
+    clocks where they can tell, and otherwise in the order in which such events cause each other. A pass
+    needs a sign that the job worked, such as NCCL's finished set-up, and no error without an explanation."""
     roots = case.failure.roots
     if roots and roots[0].kind == "completion":
         yield _problem(case, roots)
@@ -112,14 +117,23 @@ def first_cause(case: JobCase) -> Results:
         named = [alike for (host, _), alike in places.items() if host] or list(places.values())
         widely = len({host for host, _ in places} - {None}) > 1
         yield from (_problem(case, alike, widely=widely) for alike in named[:_MOST_PLACES])
-    elif not case.failure.failed and case.logs and case.logs["never_set_up"]:
+    elif not case.failure.failed and case.logs:
+        yield from _without_a_failure(case, case.logs)
+
+
+def _without_a_failure(case: JobCase, logs: Logs) -> Results:
+    """That no signature matched is no evidence."""
+    if logs["never_set_up"]:
         why = "no rank finished NCCL's set-up, so the job hangs there or its logs are cut short"
         yield unknown("the job's progress", why, required=True)
-    elif not case.failure.failed and case.logs and case.logs["recognised"]:
-        yield PASS
-    elif not case.failure.failed and case.logs:
+    elif not logs["recognised"]:
         why = "no line in them is NCCL's: run the job with NCCL_DEBUG=INFO"
-        yield unknown("the job's logs", why, required=not (case.nodes or any(case.speed)))
+        yield unknown("the job's logs", why, required=not case.got_going)
+    elif not case.got_going:
+        why = "nothing shows that the job began to work: run it with NCCL_DEBUG=INFO, or give all its logs"
+        yield unknown("the job's progress", why, required=True)
+    elif not loose_ends(case):  # job.errors reports them.
+        yield PASS
 
 
 @check("job.victims", on="job")
@@ -140,13 +154,20 @@ def victims(case: JobCase) -> Results:
         yield fail("no_known_cause", f"the job ended as {state}", "COMPLETED", state)
 
 
-def unexplained(case: JobCase) -> list[Sighting]:
+def unexplained(case: JobCase, kinds: Sequence[str] = _ERRORS) -> list[Sighting]:
     """The log's errors, earliest first."""
-    errors = [each for each in case.logged if each.kind in ("error", "ended", *CAUSE_KINDS, *CONSEQUENCES)]
+    errors = [each for each in case.logged if each.kind in kinds]
     if all(each.time is not None for each in errors):
         errors.sort(key=lambda each: each.time or 0)
     first_of_each = {(e.kind, e.event["text"] if e.kind == "error" else ""): e for e in reversed(errors)}
     return [each for each in errors if any(each is first for first in first_of_each.values())][:_MOST_ERRORS]
+
+
+def loose_ends(case: JobCase) -> list[Sighting]:
+    """Errors that no cause accounts for. In a job that did not fail, a rank that aborted is one."""
+    failure = case.failure
+    kinds = _VAGUE if failure.failed else (*_VAGUE, *CONSEQUENCES, "ended")
+    return [each for each in unexplained(case, kinds) if not failure.roots]
 
 
 @check("job.errors", on="job")
@@ -158,11 +179,12 @@ def errors(case: JobCase) -> Results:
         yield _problem(case, [each for each in failure.survived if each.kind == kind][:1], "warn")
     if sharp := [each for each in case.logged if each.kind == "sharp"]:
         yield warn("sharp_unavailable", f"NCCL went on without SHARP: {quoted(sharp[0])}", "SHARP", "none")
-    others = [each for each in unexplained(case) if each.kind in _VAGUE and not failure.roots]
+    others = loose_ends(case)
     for number, each in enumerate(others):
         text = each.event["text"]
         yield warn("no_known_cause", quoted(each), "no error", text, aspect=str(number), time=each.time)
-    if case.logs and case.logs["recognised"] and not (failure.failed or failure.survived or sharp or others):
+    is_clean = not (failure.failed or failure.survived or sharp or others)
+    if is_clean and case.logs and case.logs["recognised"] and case.got_going:
         yield PASS
 
 
@@ -183,16 +205,15 @@ def progress(case: JobCase) -> Results:
     watch = next((visit["ras"] for visit in visits if visit["ras"]), None)
     if watch is None:
         for gap in [gap for visit in visits for gap in visit["gaps"] if gap["source"] == "ras"][:1]:
-            yield unknown("whether the job hangs", gap["detail"])
+            yield unknown("whether the job hangs", gap["detail"], required=gap["reason"] in _RAS_BROKE)
         return
     still = f"no collective was launched for {watch['seconds']:g} s"
     if watch["missing"]:
         names, ends = _named(case, watch["missing"])
         yield fail("rank_stalled", f"RAS gets no answer from {names}", "an answer", "none", ends=ends)
     elif watch["moving"] is None:
-        yield unknown(
-            "whether the job hangs", "no rank is behind, but RAS gives counts only from NCCL 2.28.7"
-        )
+        why = "no rank is behind, but RAS gives counts only from NCCL 2.28.7"
+        yield unknown("whether the job hangs", why, required=False)
     elif watch["moving"]:
         yield PASS
     elif watch["behind"]:

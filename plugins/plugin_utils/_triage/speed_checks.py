@@ -154,7 +154,7 @@ def gpu_clocks(case: JobCase) -> Results:
         for name in {gpu["name"] for _, gpu, _ in busy}
     }
     if any(node.gpus for node in case.nodes.values()) and len(busy) < _LEAST_PEERS:
-        yield unknown("GPU clocks under load", "too few GPUs are busy")
+        yield unknown("GPU clocks under load", "too few GPUs are busy", required=False)
         return
     for host, gpu, clock in busy:
         if clock >= _FLOOR * usual[gpu["name"]]:

@@ -47,7 +47,7 @@ def _hosts(case: JobCase) -> dict[str, HostLog]:
 def transport(case: JobCase) -> Results:
     """By its log, a job on several nodes uses RDMA with GPUDirect on each of them. Otherwise it fails."""
     if case.logs and not any(log["network"] or log["used"] for log in case.logs["hosts"].values()):
-        yield unknown("the job's transport", "its logs do not say: set NCCL_DEBUG=INFO")
+        yield unknown("the job's transport", "its logs do not say: set NCCL_DEBUG=INFO", required=False)
     for host, log in _hosts(case).items():
         ends, over_nvlink = case.end(host), case.logs and case.logs["nvlink_between_nodes"]
         if log["sockets"] or (log["network"] == "Socket" and not over_nvlink):
@@ -64,7 +64,9 @@ def transport(case: JobCase) -> Results:
         elif log["gpudirect"]:
             yield PASS
         elif log["network"] and not over_nvlink:
-            yield unknown("the job's GPUDirect", "its log shows no channel between nodes", ends=ends)
+            yield unknown(
+                "the job's GPUDirect", "its log shows no channel between nodes", required=False, ends=ends
+            )
 
 
 @check("job.adapters", on="job")

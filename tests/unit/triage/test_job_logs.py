@@ -13,7 +13,11 @@ CHANNEL = "Channel 00/0 : 0[0] -> 8[0] [send] via NET/"
 
 def using(*ports):
     listed = " ".join(f"[{index}]{port}" for index, port in enumerate(ports))
-    return nccl("gpu01", f"NET/IB : Using {listed} [RO]; OOB eth0:192.0.2.11<0>")
+    return nccl("gpu01", f"NET/IB : Using {listed} [RO]; OOB eth0:192.0.2.11<0>") + nccl("gpu01", set_up(0))
+
+
+def set_up(rank):
+    return f"comm 0x55aa rank {rank} nranks 16 cudaDev 0 busId 7000 - Init COMPLETE"
 
 
 def warned(message, host="gpu01"):
@@ -22,13 +26,14 @@ def warned(message, host="gpu01"):
 
 def sockets(*why, hosts=TWO):
     messages = [*why, "NET/Socket : Using [0]ib0:192.0.2.11<0>", "Using network Socket"]
-    return "".join(nccl(host, message) for host in hosts for message in messages)
+    return "".join(nccl(host, message) for n, host in enumerate(hosts) for message in [*messages, set_up(n)])
 
 
 @pytest.mark.parametrize("entry", entries("nccl_log"))
 def test_real_successful_jobs_raise_no_failure(tmp_path, entry):
     report, expected = triage(tmp_path, text_of(entry["file"])), entry["expect"]
-    assert causes(report) == (["warn", "sharp_unavailable"] if "/a100" in entry["file"] else ["pass"])
+    unusual = {"/a100": ["warn", "sharp_unavailable"], "warn-only": ["incomplete", "not_measured"]}
+    assert causes(report) == next((each for name, each in unusual.items() if name in entry["file"]), ["pass"])
     assert report["job"]["gpus"] == expected.get("nranks")
     assert {host["gpudirect"] for host in report["job"]["transport"].values()} <= {expected.get("gdr")}
     assert report["job"]["next_commands"] == []
@@ -361,3 +366,21 @@ def test_the_jobs_message_sizes_go_to_isolate_fault(tmp_path):
     )
     tuned = triage(tmp_path, HEALTHY + nccl("gpu01", "AllReduce: 33554432 Bytes -> Algo RING proto SIMPLE"))
     assert tuned["job"]["message_bytes"] == [2**25]
+
+
+def test_a_log_passes_only_if_it_shows_that_the_job_worked(tmp_path):
+    report = triage(tmp_path, nccl("n1", "NCCL version 2.27.3+cuda12.8"))
+    assert (report["verdict"], report["job"]["ruled_out"]) == ("incomplete", [])
+    assert triage(tmp_path, start_up(["n1", "n2"]))["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("line", ["ERROR the allocator gave up", "srun: error: n1: task 3: Terminated"])
+def test_an_unexplained_error_neither_passes_nor_rules_errors_out(line, tmp_path):
+    report = triage(tmp_path, f"{start_up(['n1', 'n2'])}{line}\n")
+    assert (report["verdict"], "job.first_cause" in report["passed"]) == ("warn", False)
+    assert not any("errors in the logs" in rival for rival in report["job"]["ruled_out"])
+
+
+def test_logs_of_some_nodes_rule_nothing_out_for_the_job(tmp_path):
+    assert len(triage(tmp_path, start_up(["n1", "n2"]), job_nodes=["n[1-2]"])["job"]["ruled_out"]) == 2
+    assert triage(tmp_path, start_up(["n1", "n2"]), job_nodes=["n[1-4]"])["job"]["ruled_out"] == []
