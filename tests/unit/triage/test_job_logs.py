@@ -339,7 +339,7 @@ def test_nodes_are_compared_with_each_other(tmp_path):
         for host in FOUR
     )
     report = triage(tmp_path, start_up(FOUR, gpus=1) + settings)
-    assert causes(report) == ["warn", "version_drift gpu02", "node_differs gpu03"]
+    assert causes(report) == ["warn", "node_differs gpu03", "version_drift gpu02"]
     assert '{"NCCL_IB_TC": "106"}' in report["job"]["isolate_command"]
 
 
