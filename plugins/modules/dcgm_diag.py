@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from ..module_utils._entry import run
 from ..module_utils._load.dcgm import ARGUMENT_SPEC, run_module
+from ..module_utils._load.hang_up import end_with_the_connection
 
 DOCUMENTATION = """
 module: dcgm_diag
@@ -55,4 +56,5 @@ command:
 """
 
 if __name__ == "__main__":
+    end_with_the_connection()
     run(ARGUMENT_SPEC, run_module, check_mode=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from ..module_utils._entry import run
 from ..module_utils._load.gemm import ARGUMENT_SPEC, run_module
+from ..module_utils._load.hang_up import end_with_the_connection
 
 DOCUMENTATION = """
 module: gemm_test
@@ -56,4 +57,5 @@ problem:
 """
 
 if __name__ == "__main__":
+    end_with_the_connection()
     run(ARGUMENT_SPEC, run_module, check_mode=False)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from ..module_utils._entry import run
+from ..module_utils._load.hang_up import end_with_the_connection
 from ..module_utils._load.nccl import ARGUMENT_SPEC, run_module
 
 DOCUMENTATION = """
@@ -121,4 +122,5 @@ command:
 """
 
 if __name__ == "__main__":
+    end_with_the_connection()
     run(ARGUMENT_SPEC, run_module, check_mode=False)

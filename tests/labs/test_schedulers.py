@@ -1,13 +1,17 @@
 """The scheduler modules against real Slurm and a real Kubernetes control plane."""
 
 import json
+import os
+import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
 from support import modules
-from support.ansible import command
+from support.ansible import ROOT, command, environment
 from support.playbooks import INSTALLED, recap, write_yaml
+from support.samples import unpack_sysfs
 from support.ssh_lab import run, wait_for
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -190,3 +194,42 @@ def test_what_a_dead_run_left_in_kubernetes_expires(kubernetes):
     assert sorted(result["changed"] for result in results) == [False, True], json.dumps(results)
     release(kubernetes)
     assert (list(kubernetes.out_of_service().values()), kubernetes.leftovers()) == ([OUR_REASON], [])
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "ending", "through"),
+    [
+        ("slurm", signal.SIGINT, "localhost"),
+        ("slurm", signal.SIGKILL, "gpu3"),
+        ("kubernetes", signal.SIGTERM, "localhost"),
+    ],
+    indirect=["scheduler"],
+    ids=["Ctrl-C", "a kill, with the client behind SSH", "SIGTERM"],
+)
+def test_a_hold_ends_with_its_playbook(scheduler, ending, through, tmp_path):
+    hosts = scheduler.hosts
+    for node in ("gpu1", "gpu2"):
+        unpack_sysfs("sysfs_infiniband/h100-ndr-nine-devices.tar.gz", hosts.home(node) / "infiniband")
+    variables = {
+        "fabric_hosts": "gpu1,gpu2",
+        "fabric_rails": ["mlx5_0", "mlx5_1"],
+        "fabric_scheduler": scheduler.name,
+        "fabric_scheduler_host": through,
+        "fabric_sample_seconds": 0,
+        "fabric_sweep": False,
+    }
+    inventory = write_yaml(tmp_path / "inventory.yml", hosts.inventory())
+    argv = ["ansible-playbook", "-i", inventory, ROOT / "isolate_fault.yml", "-e", json.dumps(variables)]
+    with subprocess.Popen(
+        [*scheduler.prefix, "env", "--default-signal=INT", *argv],
+        cwd=tmp_path,
+        env=environment(tmp_path),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as running:
+        wait_for(lambda: scheduler.leftovers() or running.poll() is not None, "the hold", 300)
+        assert running.poll() is None
+        os.killpg(running.pid, ending)
+    wait_for(lambda: not list(tmp_path.glob("fabric-runs/.holds-*/*")), "the release")
+    assert (scheduler.leftovers(), scheduler.out_of_service()) == ([], {})

@@ -17,6 +17,7 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "minutes": {"type": "int", "default": 60},
 }
 PREFIX = "railcheck-"
+LASTING = ".module"  # Ends the name of a hold that is meant to outlast its run.
 
 
 @with_scheduler
