@@ -8,6 +8,7 @@ from typing import Any
 
 from ..plugin_utils._ansible import configure, controller_calls, load, node_work
 from ..plugin_utils._ansible.actions import TASK_OVERHEAD_SECONDS, FleetAction, Variables, declared_for
+from ..plugin_utils._ansible.values import plain
 from ..plugin_utils._model.declared import Declared
 from ..plugin_utils._model.errors import InputError
 from ..plugin_utils._model.run_folder import RunFolder
@@ -56,11 +57,12 @@ class ActionModule(FleetAction):
     def _procedure(
         self, name: str, run: RunFolder, ours: Mapping[str, Any], variables: Variables
     ) -> Procedure | None:
-        forks = variables["ansible_forks"]
+        forks, groups = variables["ansible_forks"], variables["groups"]
+        inventory = plain(groups.get("gpu_nodes", groups["all"]))
         if name == "benchmarks":
-            return load.benchmarking(run, ours, forks, self._task.check_mode)
+            return load.benchmarking(run, ours, forks, self._task.check_mode, inventory)
         if name == "configure":
-            return configure.procedure(run, ours, forks, self._task.check_mode)
+            return configure.procedure(run, ours, forks, self._task.check_mode, inventory)
 
         def declared(host: str) -> Declared:
             return declared_for(self.given_settings([host], variables))[host]

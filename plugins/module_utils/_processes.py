@@ -12,6 +12,12 @@ def is_root(machine: Machine) -> bool:
     return bool(re.search(r"^Uid:\s+\d+\s+0\s", machine.read("/proc/self/status") or "", re.M))
 
 
+def other_hostname(machine: Machine, expected: str | None) -> str | None:
+    """Why nothing may be changed here: the address no longer leads to the machine that was looked at."""
+    found = machine.read("/proc/sys/kernel/hostname")
+    return f"{found} answered in place of {expected}" if expected and found and found != expected else None
+
+
 def by_name(machine: Machine) -> dict[str, list[str]]:
     """Process ids by command name, which the kernel cuts to 15 characters."""
     found: dict[str, list[str]] = {}

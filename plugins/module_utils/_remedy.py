@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from ._machine import Machine
 from ._probe import NotRead, Probe
+from ._processes import other_hostname
+from ._settings.modules import MODULES
 from ._tools import mlxlink
 
 REMEDIES = ("reset_port", "reload_gpudirect", "restart_fabric_manager", "reset_gpu", "reboot")
@@ -17,26 +21,55 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "device": {"type": "str"},
     "command": {"type": "list", "elements": "str"},
     "once": {"type": "str"},
+    "hostname": {"type": "str"},
     "timeout": {"type": "float", "default": 300.0},
 }
-_MARKS = "/var/tmp/railcheck-done-"  # It survives a reboot.
+# They survive a reboot, and nobody else can write there.
+_MARKS_OF_ROOT, _MARKS_OF_A_USER = "/var/lib/railcheck/done", "~/.local/state/railcheck/done"
+_DONE, _CUT_SHORT = "done\n", "an earlier attempt failed or was cut short"
 _SETTLE_SECONDS = {"reset_port": 30, "restart_fabric_manager": 30, "reset_gpu": 30}
 
 
 def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
     """A remedy that fails is a result, with its `problem`."""
-    remedy, probe = options["remedy"], Probe(machine, options["timeout"])
-    mark = options["once"] and _MARKS + re.sub(r"[^\w.-]", "_", options["once"])
-    if mark and machine.resolve(mark):
-        return {"changed": False, "problem": None, "output": ""}
+    if stranger := other_hostname(machine, options["hostname"]):
+        return {"failed": True, "msg": f"nothing was done: {stranger}"}
+    probe = Probe(machine, options["timeout"])
+    if not options["once"]:
+        return _attempt(probe, options)
+    folder = _MARKS_OF_ROOT if probe.root else os.path.expanduser(_MARKS_OF_A_USER)
+    mark = f"{folder}/" + re.sub(r"[^\w.-]", "_", options["once"])
     try:
-        if mark:
-            probe.output_of("mkdir", mark)
-        output = _carry_out(probe, remedy, options)
+        if (earlier := machine.load(mark)) is not None:
+            return {"changed": False, "problem": None if earlier == _DONE else _CUT_SHORT, "output": ""}
+        probe.output_of("install", "-d", "-m", "700", folder)
+        machine.store(mark, "begun\n")
+    except (NotRead, OSError) as problem:
+        return {"changed": False, "problem": f"it cannot be noted in {folder}: {problem}", "output": ""}
+    result = _attempt(probe, options)
+    with contextlib.suppress(OSError):  # A repeat then says that it does not know.
+        if not result["problem"]:
+            machine.store(mark, _DONE)
+    return result
+
+
+def _attempt(probe: Probe, options: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        output = _carry_out(probe, options["remedy"], options)
     except NotRead as problem:
         return {"changed": True, "problem": str(problem), "output": ""}
-    machine.sleep(_SETTLE_SECONDS.get(remedy, 0))
+    probe.machine.sleep(_SETTLE_SECONDS.get(options["remedy"], 0))
     return {"changed": True, "problem": None, "output": output[-500:].strip()}
+
+
+def _reload_gpudirect(probe: Probe, seconds: float) -> str:
+    """And load it at boot, or the next one would bring the fault back."""
+    probe.run(["modprobe", "-r", "nvidia-peermem"])
+    output = probe.output_of("modprobe", "nvidia-peermem")
+    lasting = {"persist": True, "check_mode": False, "command_timeout": seconds}
+    if (result := MODULES["gpudirect"].run_module(probe.machine, lasting)).get("failed"):
+        raise NotRead("failed", f"nvidia-peermem is not set to load at boot: {result['msg']}")
+    return output
 
 
 def _carry_out(probe: Probe, remedy: str, options: Mapping[str, Any]) -> str:
@@ -47,11 +80,12 @@ def _carry_out(probe: Probe, remedy: str, options: Mapping[str, Any]) -> str:
             "systemd-run", "--on-active=3", "--timer-property=AccuracySec=1s", "systemctl", "reboot"
         )
     if remedy == "reload_gpudirect":
-        probe.run(["modprobe", "-r", "nvidia-peermem"])
-        return probe.output_of("modprobe", "nvidia-peermem")
+        return _reload_gpudirect(probe, options["timeout"])
+    if remedy == "restart_fabric_manager":
+        probe.output_of("systemctl", "restart", "nvidia-fabricmanager")
+        return probe.output_of("systemctl", "enable", "nvidia-fabricmanager")
     commands = {
         "reset_port": mlxlink.toggle_command(probe.machine, options["device"] or ""),
-        "restart_fabric_manager": ["systemctl", "restart", "nvidia-fabricmanager"],
         # GPUs that NVLink joins are reset together, and the node is idle anyway.
         "reset_gpu": ["nvidia-smi", "--gpu-reset"],
         "command": options["command"],

@@ -13,6 +13,8 @@ version_added: 0.1.0
 author: The railcheck maintainers
 description:
   - Asks C(nvidia-smi) for processes and load, so it also sees work that no scheduler started.
+  - If that gives no answer, the node is idle only if it has no GPU, or if root sees that no process
+    but NVIDIA's own daemons has one open.
 requirements:
   - Python 3.9 or newer and nvidia-smi
 extends_documentation_fragment: railcheck.fabric._attributes.read_only
@@ -31,7 +33,7 @@ EXAMPLES = """
 
 RETURN = """
 busy:
-  description: Null if the tool gave no answer.
+  description: Null if that is not known. Treat such a node as busy.
   returned: success
   type: bool
 processes:
@@ -40,6 +42,10 @@ processes:
   type: list
 detail:
   description: What makes it busy, or why that is not known.
+  returned: success
+  type: str
+unread:
+  description: Why C(nvidia-smi) gave no answer, or null if it gave one.
   returned: success
   type: str
 """

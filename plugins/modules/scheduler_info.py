@@ -47,6 +47,7 @@ nodes:
   description: >-
     By name, each node's C(state) in the scheduler's words, C(busy), C(drained), C(reason), whether the drain
     is C(ours), its C(holds), and whether it is C(usable).
+    C(hostname) and C(boot_id) are null unless the scheduler knows them.
   returned: success
   type: dict
 jobs:

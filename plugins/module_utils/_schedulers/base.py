@@ -14,6 +14,8 @@ LOCK_SECONDS = 60
 
 class NodeState(TypedDict):
     name: str
+    hostname: str | None  # These two are what the scheduler knows of the machine.
+    boot_id: str | None
     state: str  # In the scheduler's own words.
     busy: bool
     drained: bool  # No new job starts, whether or not one still runs.

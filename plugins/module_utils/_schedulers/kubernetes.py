@@ -83,6 +83,8 @@ class Kubernetes:
         ready = [c["status"] for c in node.get("status", {}).get("conditions", []) if c["type"] == "Ready"]
         return NodeState(
             name=node["metadata"]["name"],
+            hostname=node["metadata"].get("labels", {}).get("kubernetes.io/hostname"),
+            boot_id=node.get("status", {}).get("nodeInfo", {}).get("bootID") or None,
             state=("NotReady" if {*ready} - {"True"} else "Ready") + ",SchedulingDisabled" * cordoned,
             busy=busy,
             drained=cordoned and bool(marks.reason or not marks.holds),

@@ -30,8 +30,11 @@ def parse_nodes(text: str) -> dict[str, NodeState]:
         state = re.search(r"^\s+State=(\S+)", block, re.M)
         words = set(re.split(r"\+|(?=\*)", state[1])) if state else {"UNKNOWN"}
         reason = re.search(r"^\s+Reason=(.*?)(?: \[\S+@\S+\])?$", block, re.M)
+        hostname = re.search(r"^\s+NodeAddr=\S+ NodeHostName=(\S+)", block, re.M)
         nodes[name] = NodeState(
             name=name,
+            hostname=hostname[1] if hostname else None,
+            boot_id=None,
             state=state[1] if state else "UNKNOWN",
             busy=bool(words & _WITH_JOBS),
             drained="DRAIN" in words,

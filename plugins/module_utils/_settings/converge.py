@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .._load import gpu_jobs
 from .._machine import Machine
 from .._probe import NotRead, Probe
+from .._processes import other_hostname
 
 Options = Mapping[str, Any]
 Result = dict[str, Any]
@@ -31,6 +32,8 @@ def module_of(settings_of: Settings) -> Callable[[Machine, Options], Result]:
     """`settings_of` raises ValueError for options that make no sense."""
 
     def run_module(machine: Machine, options: Options) -> Result:
+        if stranger := other_hostname(machine, options.get("hostname")):
+            return {"failed": True, "changed": False, "msg": f"nothing was changed: {stranger}"}
         probe = Probe(machine, options["command_timeout"])
         try:
             changes = [(s, old) for s in settings_of(probe, options) if (old := s.read()) != s.wanted]
@@ -49,8 +52,6 @@ def module_of(settings_of: Settings) -> Callable[[Machine, Options], Result]:
 
 
 def _work(machine: Machine, options: Options) -> str | None:
-    if not machine.which("nvidia-smi"):
-        return None
     gpus = gpu_jobs.run_module(machine, options)
     return None if gpus["busy"] is False else str(gpus["detail"])
 

@@ -47,7 +47,8 @@ def _all_kinds(probe: Probe, options: Options) -> Iterator[Setting]:
 
 
 _ALL = {name: {"type": "list", "elements": "dict", "options": spec} for name, (spec, _) in _KINDS.items()}
-_KINDS_AS_ONE: tuple[Spec, Settings] = ({**_ALL, "dry_run": {"type": "bool", "default": False}}, _all_kinds)
+_HOW: Spec = {"dry_run": {"type": "bool", "default": False}, "hostname": {"type": "str"}}
+_KINDS_AS_ONE: tuple[Spec, Settings] = ({**_ALL, **_HOW}, _all_kinds)
 MODULES = {
     name: Module({**spec, **COMMON_OPTIONS}, module_of(settings_of))
     for name, (spec, settings_of) in {**_KINDS, "_configure_node": _KINDS_AS_ONE}.items()

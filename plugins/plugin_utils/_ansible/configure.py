@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from .._model.load.grading import Standard
@@ -35,6 +35,7 @@ def changes_in(run: RunFolder, settings: Mapping[str, Any], check_mode: bool) ->
         rigs={rig["host"]: rig for rig in rigs_of(outcome, report["simulated"]) if rig["host"] in wanted},
         switches=switch_commands.for_switches(outcome),
         acting=settings["fabric_confirm"] and not check_mode,
+        left=corrections.faults_left(report["diagnoses"], outcome, wanted),
         batch_size=settings["fabric_batch_size"],
     )
     _save(run, changes)
@@ -45,7 +46,9 @@ def _save(run: RunFolder, changes: Changes) -> None:
     run.save("waves/changes", _Saved(changes=vars(changes)))
 
 
-def procedure(run: RunFolder, settings: Mapping[str, Any], forks: int, check_mode: bool) -> Configuring:
+def procedure(
+    run: RunFolder, settings: Mapping[str, Any], forks: int, check_mode: bool, inventory: Sequence[str] = ()
+) -> Configuring:
     changes = changes_in(run, settings, check_mode)
     options = load.options(settings, [], Standard(), forks, run.path.name)
-    return Configuring(changes, options, lambda: _save(run, changes))
+    return Configuring(changes, options, lambda: _save(run, changes), [*inventory, *run.plan()["hosts"]])

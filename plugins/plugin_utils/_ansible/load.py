@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._schedulers.hold import PREFIX
@@ -56,7 +56,9 @@ def benchmarks_of(planned: Campaign, settings: Settings) -> list[str]:
     )
 
 
-def benchmarking(run: RunFolder, settings: Settings, forks: int, check_mode: bool) -> Benchmarking | None:
+def benchmarking(
+    run: RunFolder, settings: Settings, forks: int, check_mode: bool, inventory: Sequence[str] = ()
+) -> Benchmarking | None:
     planned = run.campaign()
     if planned is None:
         return None
@@ -74,4 +76,4 @@ def benchmarking(run: RunFolder, settings: Settings, forks: int, check_mode: boo
 
     standard = Standard(run.intent()["baselines"], least_gap(settings))
     wanted = options(settings, benchmarks_of(planned, settings), standard, forks, run.path.name)
-    return Benchmarking(planned, wanted, rigs, lambda: run.save("benchmarks", planned.as_json()))
+    return Benchmarking(planned, wanted, rigs, lambda: run.save("benchmarks", planned.as_json()), inventory)

@@ -43,11 +43,13 @@ def plausible(analysis: Analysis, nodes: Nodes) -> Results:
 @check("benchmark.coverage", on="benchmarks")
 def coverage(analysis: Analysis, nodes: Nodes) -> Results:
     """Each benchmark that was asked for ran on every idle node, and there was at least one. Otherwise the
-    run is incomplete. Busy nodes, and GPU memory under a perftest without CUDA, are only said."""
+    run is incomplete, as it is for any node that `isolate_fault` was given and could not test. Other busy
+    nodes, and GPU memory under a perftest without CUDA, only warn."""
     campaign = analysis.campaign
     for host, why in campaign.untested.items():
-        required = not why.startswith(("it is busy", "the scheduler has it"))
-        yield unknown("benchmarks", why, required=required, ends=[known(node=host)])
+        busy = why.startswith(("it is busy", "the scheduler has it"))
+        required, source = campaign.isolating or not busy, "busy_nodes" if busy else None
+        yield unknown("benchmarks", why, required=required, source=source, ends=[known(node=host)])
     if campaign.unfinished:
         yield unknown("some benchmarks", campaign.unfinished, required=True, aspect="unfinished")
     elif not campaign.trials and (not campaign.rigs or not nodes or "perftest" not in campaign.required):

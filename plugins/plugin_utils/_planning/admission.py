@@ -9,10 +9,13 @@ from typing import Any
 from ...module_utils._schedulers.base import NodeState
 from ...module_utils._schedulers.hold import PREFIX
 from .._model.load.rig import Rig
+from . import naming
 from .options import LoadOptions
 from .waves import Call, Plan, Result, ask, ask_all
 
 NOT_KNOWN_IDLE = "it is not known to be idle"
+GPUS_UNREAD = "the work on its GPUs cannot be read"
+GPUS_SILENT = "it is idle, but its GPUs do not answer"
 
 
 @dataclass
@@ -50,33 +53,65 @@ def read_scheduler(options: LoadOptions, simulated: bool, jobs_of: Sequence[str]
     return result
 
 
-def admit(rigs: Sequence[Rig], options: LoadOptions, minutes: float) -> Plan[Admission]:
+def strangers(rigs: Sequence[Rig], inventory: Sequence[str]) -> dict[str, str]:
+    """The hosts for which another host of the inventory has answered, and what shows it."""
+    names = naming.of_inventory([*inventory, *(rig["host"] for rig in rigs)])
+    return {
+        rig["host"]: why
+        for rig in rigs
+        if (why := naming.against_inventory(names, rig["host"], rig["scheduler_name"], rig["hostname"]))
+    }
+
+
+def admit(
+    rigs: Sequence[Rig], options: LoadOptions, minutes: float | None, inventory: Sequence[str] = ()
+) -> Plan[Admission]:
+    """A node whose work cannot be read is busy. Without `minutes`, the nodes must be held already."""
     admission = Admission({rig["host"]: rig for rig in rigs})
+    admission.refuse(strangers(rigs, inventory))
     if has_scheduler(options):
-        yield from _hold(admission, options, minutes)
+        yield from _hold(admission, options, minutes, any(rig["simulated"] for rig in rigs))
     elif options.scheduler is None:
         why = "it runs under {}: set fabric_scheduler, or set it to none"
         admission.refuse({rig["host"]: rig["scheduler"] and why.format(rig["scheduler"]) for rig in rigs})
-    with_gpus = [host for host, rig in admission.idle.items() if rig["gpus"]]
-    calls = [Call(host, "gpu_jobs_info", {"command_timeout": options.command_timeout}) for host in with_gpus]
-    results = yield from ask_all("Looking for work on the GPUs", calls, 2 * options.command_timeout)
-    admission.refuse({host: _gpu_objection(result) for host, result in zip(with_gpus, results, strict=True)})
+    work = yield from work_on_gpus(list(admission.idle), options)
+    admission.refuse(
+        {host: gpu_objection(work[host], bool(rig["gpus"])) for host, rig in admission.idle.items()}
+    )
     # Without a scheduler to ask, jobs may run on nodes outside the run.
     admission.others_busy |= bool(admission.refused) or not has_scheduler(options)
     return admission
 
 
-def _gpu_objection(result: Result) -> str | None:
-    if result.get("busy") is None:
-        return f"{NOT_KNOWN_IDLE}: {result.get('detail') or result.get('msg')}"
-    return f"it is busy: {result['detail']}" if result["busy"] else None
+def work_on_gpus(hosts: Sequence[str], options: LoadOptions) -> Plan[dict[str, Result]]:
+    """Also of a node whose facts show no GPU, since a tool that hangs shows none either."""
+    calls = [Call(host, "gpu_jobs_info", {"command_timeout": options.command_timeout}) for host in hosts]
+    results = yield from ask_all("Looking for work on the GPUs", calls, 4 * options.command_timeout)
+    return dict(zip(hosts, results, strict=True))
 
 
-def _hold(admission: Admission, options: LoadOptions, minutes: float) -> Plan[None]:
+def gpu_objection(result: Result, for_gpu_tests: bool = False) -> str | None:
+    if result.get("failed"):
+        return f"{NOT_KNOWN_IDLE}: {result['msg']}"
+    if result["busy"] is not False:
+        return f"{'it is busy' if result['busy'] else GPUS_UNREAD}: {result['detail']}"
+    return f"{GPUS_SILENT}: {result['unread']}" if result["unread"] and for_gpu_tests else None
+
+
+def _hold(admission: Admission, options: LoadOptions, minutes: float | None, simulated: bool) -> Plan[None]:
     """A job can start between the look and the hold, so the nodes are looked at again afterwards."""
-    result = yield from read_scheduler(options, any(rig["simulated"] for rig in admission.idle.values()))
+    result = yield from read_scheduler(options, simulated)
     states = _sort_out(admission, result, options)
-    if names := [state["name"] for state in states.values() if not state["drained"]]:
+    names = [state["name"] for state in states.values() if not state["drained"]]
+    if minutes is None:
+        admission.refuse(
+            {
+                host: f"{NOT_KNOWN_IDLE}: its hold has ended"
+                for host, state in states.items()
+                if not state["drained"] and options.name not in state["holds"]
+            }
+        )
+    elif names:
         hold = scheduler_call(
             options, "scheduler_hold", name=options.name, nodes=names, minutes=int(minutes) + 1
         )
@@ -99,6 +134,13 @@ def _sort_out(admission: Admission, result: Result, options: LoadOptions) -> dic
         for host, rig in admission.idle.items()
     }
     admission.refuse({host: objection(state, options.name) for host, state in states.items()})
+    names = naming.of_scheduler(nodes)
+    admission.refuse(
+        {
+            host: naming.against_scheduler(names, states[host], rig["hostname"])
+            for host, rig in admission.idle.items()
+        }
+    )
     return {host: states[host] for host in admission.idle}
 
 

@@ -65,8 +65,10 @@ class Benchmarking:
         options: LoadOptions,
         rigs: Callable[[], Sequence[Rig]],
         save: Callable[[], None],
+        inventory: Sequence[str] = (),
     ) -> None:
         self.campaign, self._options, self._rigs, self._save = campaign, options, rigs, save
+        self._inventory = inventory
 
     def next_step(self, now: float) -> Plan[None] | None:
         campaign, options = self.campaign, self._options
@@ -83,7 +85,9 @@ class Benchmarking:
         return None
 
     def _admit(self, now: float) -> Plan[None]:
-        admitted = yield from admission.admit(self._rigs(), self._options, self._hold_minutes)
+        admitted = yield from admission.admit(
+            self._rigs(), self._options, self._hold_minutes, self._inventory
+        )
         campaign = self.campaign
         campaign.started, campaign.rigs, campaign.untested = now, admitted.idle, admitted.refused
         campaign.drained, campaign.others_busy = admitted.drained, admitted.others_busy
@@ -101,11 +105,10 @@ class Benchmarking:
         self._save()
 
     def _no_longer_idle(self, cases: Sequence[Case]) -> Plan[dict[str, str]]:
-        """Nothing keeps jobs off a node that is not held."""
-        campaign, hosts = self.campaign, {host for case in cases for host in case.hosts}
-        unheld = hosts & {*campaign.drained} if admission.has_scheduler(self._options) else hosts
-        rigs = [rig for host, rig in campaign.rigs.items() if host in unheld]
-        return (yield from admission.admit(rigs, self._options, self._hold_minutes)).refused if rigs else {}
+        """A hold can be lifted, and keeps off only what the scheduler starts."""
+        hosts = {host for case in cases for host in case.hosts}
+        rigs = [rig for host, rig in self.campaign.rigs.items() if host in hosts]
+        return (yield from admission.admit(rigs, self._options, None)).refused
 
     @property
     def _hold_minutes(self) -> float:

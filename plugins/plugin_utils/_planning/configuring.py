@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from .._model.load.rig import Rig
 from .._model.wording import host_list
-from . import admission
+from . import admission, naming
 from .corrections import DISRUPTIVE, Corrections, without_qos
 from .options import LoadOptions
 from .waves import Call, Plan, Result, ask_all
@@ -35,13 +35,16 @@ class Changes:
     switches: dict[str, list[str]]
     acting: bool
     batch_size: int
+    left: list[str] = field(default_factory=list)  # The faults that no change here puts right.
     nodes: dict[str, NodeResult] = field(default_factory=dict)
     trouble: str | None = None
 
 
 class Configuring:
-    def __init__(self, changes: Changes, options: LoadOptions, save: Callable[[], None]) -> None:
-        self._changes, self._options, self._save = changes, options, save
+    def __init__(
+        self, changes: Changes, options: LoadOptions, save: Callable[[], None], inventory: Sequence[str] = ()
+    ) -> None:
+        self._changes, self._options, self._save, self._inventory = changes, options, save, inventory
 
     def next_step(self, now: float) -> Plan[None] | None:
         changes = self._changes
@@ -51,15 +54,18 @@ class Configuring:
         return self._batch(left[: changes.batch_size] if changes.acting else left)
 
     def _batch(self, hosts: list[str]) -> Plan[None]:
-        """A busy node still gets what interrupts nothing."""
+        """A busy node still gets what interrupts nothing. Another machine than the one named gets nothing."""
         changes, busy, trouble = self._changes, {}, None
+        strangers = admission.strangers([changes.rigs[host] for host in hosts], self._inventory)
         risky = [
             changes.rigs[host]
             for host in hosts
-            if changes.acting and changes.wanted[host].keys() & DISRUPTIVE
+            if changes.acting and host not in strangers and changes.wanted[host].keys() & DISRUPTIVE
         ]
         if risky:
             busy = (yield from admission.admit(risky, self._options, _HOLD_MINUTES)).refused
+        strangers |= {host: why for host, why in busy.items() if why.startswith(naming.ANOTHER_MACHINE)}
+        hosts = [host for host in hosts if host not in strangers]
         calls = [Call(host, "_configure_node", self._options_for(host, host in busy)) for host in hosts]
         label = f"{'Configuring' if changes.acting else 'Reading the settings of'} {host_list(hosts)}"
         results = yield from ask_all(label, calls, _NODE_SECONDS)
@@ -69,6 +75,9 @@ class Configuring:
             host: self._result(host, result, busy.get(host))
             for host, result in zip(hosts, results, strict=True)
         }
+        changes.nodes |= {
+            host: NodeResult(status="refused", detail=why, diff=[]) for host, why in strangers.items()
+        }
         changes.trouble = trouble
         self._save()
 
@@ -76,7 +85,11 @@ class Configuring:
         wanted = self._changes.wanted[host]
         if busy:
             wanted = {kind: calls for kind, calls in without_qos(wanted).items() if kind not in DISRUPTIVE}
-        return {**wanted, "dry_run": not self._changes.acting}
+        return {
+            **wanted,
+            "dry_run": not self._changes.acting,
+            "hostname": self._changes.rigs[host]["hostname"],
+        }
 
     def _result(self, host: str, result: Result, busy: str | None) -> NodeResult:
         if result.get("failed"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from .._checks.nccl_settings import is_ours_to_change
 from .._checks.pcie import peer_to_peer_bridges
 from .._checks.roce_chain import nic_breaks, switch_breaks
 from .._checks.runner import Outcome
-from .._model.finding import Finding
+from .._model.finding import Diagnosis, Finding
 from .._model.node import Node
 from .._model.roce import lane_is_guessed, roce_rails, tagged_priority, usual, wanted_lane, wanted_mtu
 
@@ -24,6 +24,15 @@ _NEEDED_TO_SEE = {
     "nccl_conf": ("NCCL's settings",),
     "pcie_acs": ("ACS",),
 }
+_PUT_RIGHT_BY = {
+    **dict.fromkeys(_OF_QOS, "nic_qos"),
+    "nic_mtu": "nic_mtu",
+    "acs_enabled": "pcie_acs",
+    "gpudirect_missing": "gpudirect",
+    "memlock_limit": "memlock_limit",
+}
+_OF_SWITCHES = ("switch_trust", "switch_dscp_map", "switch_pfc", "switch_ecn", "switch_mtu", "pfc_watchdog")
+_OF_THE_LANE = ("ecn", "lldp", "switches")  # Sources that a validation can do without.
 _SWITCHES_FIRST = "the switches are not ready for it: run their commands first"
 
 
@@ -52,10 +61,38 @@ def for_nodes(outcome: Outcome, kinds: Collection[str], waived: Collection[str])
 def unread(outcome: Outcome, kinds: Collection[str]) -> list[str]:
     """The nodes and switches of which it cannot be said that nothing is left to put right."""
     topics = {topic for kind in kinds for topic in _NEEDED_TO_SEE.get(kind, ())}
-    blind = {finding["host"] for finding in outcome.findings if finding["topic"] in topics}
-    fabric = outcome.fabric
-    nodes = [host for host in fabric.hosts if host not in fabric.nodes or host in blind]
-    return nodes + [switch["host"] for switch in fabric.evidence["switches"] if not switch["facts"]]
+    gaps = [f for f in outcome.findings if (f["required"] or f["topic"] in topics) and not f.get("skipped")]
+    fabric, blind = outcome.fabric, {f["host"] for f in gaps if f.get("source") != "switches"}
+    names = [host for host in fabric.hosts if host not in fabric.nodes or host in blind]
+    switches = [switch["host"] for switch in fabric.evidence["switches"] if not switch["facts"]]
+    return names + switches or list(dict.fromkeys(finding["topic"] or finding["check"] for finding in gaps))
+
+
+def faults_left(diagnoses: Sequence[Diagnosis], outcome: Outcome, plans: Mapping[str, NodePlan]) -> list[str]:
+    """What will still fail, be set wrongly on a switch, or be unseen when every call has been made."""
+    findings = {finding["id"]: finding for finding in outcome.findings}
+
+    def is_left(diagnosis: Diagnosis) -> bool:
+        every = [findings[name] for name in diagnosis["findings"] if name in findings]
+        roots = [finding for finding in every if finding["cause"] == diagnosis["cause"]] or every
+        return not all(_is_corrected(f, plans.get(f["host"] or "", NodePlan()).calls) for f in roots)
+
+    faults = (d for d in diagnoses if d["status"] == "fail" or d["cause"] in _OF_SWITCHES)
+    unseen = (
+        f
+        for f in outcome.findings
+        if f.get("source") in _OF_THE_LANE and not (f["required"] or f.get("skipped"))
+    )
+    return [
+        *(diagnosis["summary"] for diagnosis in faults if is_left(diagnosis)),
+        *dict.fromkeys(f"Not read: {finding['topic']}. {finding['next_step']}" for finding in unseen),
+    ]
+
+
+def _is_corrected(finding: Finding, calls: Corrections) -> bool:
+    name = "NCCL_IB_TC" if finding["cause"] == "traffic_class" else finding["id"].rpartition(":")[2]
+    of_nccl = any(name in call["settings"] for call in calls.get("nccl_conf", ()))
+    return of_nccl or _PUT_RIGHT_BY.get(finding["cause"]) in calls
 
 
 def without_qos(calls: Corrections) -> Corrections:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._model.finding import Finding
 from .._model.load.rig import Rig
 from . import admission
-from .matrix import Matrix, decouple
+from .matrix import Matrix, Trying, decouple
 from .survey import MOST_PARTNERS, Site, Survey, idle_hosts, survey, with_peers
 from .waves import Plan
 
@@ -74,7 +74,7 @@ def set_up(
     # The scheduler has said who is idle. Without one, some may turn out to be busy.
     healthy = healthy[:count] if admission.has_scheduler(site.options) else healthy
     wanted = [rigs[host] for host in dict.fromkeys([node, *healthy]) if host in rigs]
-    admitted = yield from admission.admit(wanted, site.options, _HOLD_MINUTES + load_minutes)
+    admitted = yield from admission.admit(wanted, site.options, _HOLD_MINUTES + load_minutes, site.hosts)
     partners = [host for host in healthy if host in admitted.idle][:count]
     if borrow and count and partners != candidates:
         yield from borrow(partners, count)
@@ -87,9 +87,7 @@ def suspect_rail(failures: Sequence[Finding]) -> int | None:
     return next((end["rail"] for end in places if "rail" in end), None)
 
 
-def run_matrix(site: Site, bench: Bench, node: str, rail: int | None) -> Plan[Matrix]:
+def run_matrix(bench: Bench, node: str, rail: int | None, trying: Trying) -> Plan[Matrix]:
     failures = failures_of(bench.seen, node)
     rail = suspect_rail(failures) if rail is None else rail
-    return (
-        yield from decouple(node, rail, bench.partners, bench.rigs, failures, site.options, bench.drained)
-    )
+    return (yield from decouple(node, rail, bench.partners, failures, trying))

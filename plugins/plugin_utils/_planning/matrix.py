@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from .._checks.load_wording import result, rounded, worst
 from .._checks.nccl_log import log_problems
@@ -11,7 +11,7 @@ from .._model.finding import Finding, Layer
 from .._model.load.analysis import can_run
 from .._model.load.grading import Graded, grade
 from .._model.load.rig import Rig, rail_of
-from .._model.load.trial import Case, case_as_json
+from .._model.load.trial import Case, case_as_json, case_from_json
 from .options import LoadOptions
 from .round import Round, both_ways
 from .screens import collective
@@ -104,14 +104,18 @@ def _is_low(graded: Graded) -> bool:
     )
 
 
-def measure(
-    label: str,
-    tests: Mapping[str, Case],
-    rigs: Mapping[str, Rig],
-    options: LoadOptions,
-    drained: Sequence[str],
-) -> Plan[dict[str, Cell]]:
+class Trying(NamedTuple):
+    """What tests are run with. `before` makes sure that the nodes are still idle, and else raises."""
+
+    rigs: Mapping[str, Rig]
+    options: LoadOptions
+    drained: Sequence[str]
+    before: Callable[[], Plan[None]]
+
+
+def measure(label: str, tests: Mapping[str, Case], trying: Trying) -> Plan[dict[str, Cell]]:
     """Each named test alone. One that its hosts cannot run is recorded so."""
+    rigs, options, drained, before = trying
     able = {
         name: case for name, case in tests.items() if all(can_run(case, rigs[host]) for host in case.hosts)
     }
@@ -119,6 +123,8 @@ def measure(
         name: both_ways(case, case.hosts) if len(case.hosts) == 2 else [case] for name, case in able.items()
     }
     every = [case for theirs in cases.values() for case in theirs]
+    if every:
+        yield from before()
     trials = yield from Round(every, rigs, options, drained, alone=rigs).run(label, 1)
     graded = {each.trial.case: each for each in grade(trials, rigs, options.standard)}
     return {
@@ -133,23 +139,31 @@ def bandwidth(rail: int | None, memory: Literal["host", "gpu"], *hosts: str) -> 
     return Case("write_bw", "pair", hosts, rail, memory)
 
 
+def between_partners(
+    tests: Mapping[str, Case], tried: Sequence[str], partners: Sequence[str], trying: Trying
+) -> Plan[dict[str, Cell]]:
+    """The tests without the node. A cell is good if that has proved one of the `tried` partners good."""
+    cells = dict.fromkeys(tests, not_run("there is no second partner"))
+    for pair in dict.fromkeys(tuple(sorted((a, b))) for a in tried for b in partners if a != b):
+        unproved = {name: case.on(*pair) for name, case in tests.items() if cells[name]["status"] != "good"}
+        found = yield from measure(f"Proving {' and '.join(pair)} good", unproved, trying)
+        cells |= {name: cell for name, cell in found.items() if cell["status"] != "not_run"}
+    return cells
+
+
 def decouple(
-    node: str,
-    rail: int | None,
-    partners: Sequence[str],
-    rigs: Mapping[str, Rig],
-    passive: Sequence[Finding],
-    options: LoadOptions,
-    drained: Sequence[str],
+    node: str, rail: int | None, partners: Sequence[str], passive: Sequence[Finding], trying: Trying
 ) -> Plan[Matrix]:
-    """`passive` is the node's failed checks. A low result counts once they or a second partner agree."""
+    """`passive` is the node's failed checks. A low result counts once they agree, or a second partner does
+    that is good without the node."""
+    options = trying.options
     own = {
         "dcgm": Case("dcgm", "node", (node,)),
         "one_node": collective("node", options).on(node),
         "gemm": Case("gemm", "node", (node,)),
     }
     wanted = {name: case for name, case in own.items() if case.kind in options.benchmarks}
-    cells = yield from measure("Decoupling, on the node", wanted, rigs, options, drained)
+    cells = yield from measure("Decoupling, on the node", wanted, trying)
     matrix = _matrix(
         node,
         rail,
@@ -160,15 +174,42 @@ def decouple(
     )
     for partner in partners:
         earlier = matrix
-        matrix = yield from _with_partner(node, rail, partner, cells, rigs, passive, options, drained)
-        agreed = _is_explained(matrix, passive) or (
-            earlier["partner"] and earlier["verdict"] == matrix["verdict"]
-        )
-        if matrix["verdict"] in ("gpu", "none") or (
-            agreed and (matrix["verdict"] != "shared" or earlier["partner"])
-        ):
+        matrix = yield from _with_partner(node, rail, partner, cells, passive, trying)
+        if matrix["verdict"] in ("gpu", "none") or _is_explained(matrix, passive):
             break
+        agreed = earlier["partner"] and earlier["verdict"] == matrix["verdict"]
+        if matrix["verdict"] in ("shared", "not_measured"):
+            if agreed:
+                break
+        elif agreed or partner == partners[-1]:
+            matrix = yield from _proved(matrix, partner, partners, trying)
+            if matrix["verdict"] != "shared":
+                break
     return matrix
+
+
+def _proved(matrix: Matrix, partner: str, partners: Sequence[str], trying: Trying) -> Plan[Matrix]:
+    """Two partners can have the same fault."""
+    low = {
+        name: case_from_json(cell["case"])
+        for name, cell in matrix["cells"].items()
+        if cell["status"] == "low" and cell["case"] and not name.startswith("control")
+    }
+    # A slow rail slows the collectives too, so it says enough.
+    rails = {name: case for name, case in low.items() if case.scope == "pair"}
+    proof = yield from between_partners(rails or low, [partner], partners, trying)
+    cells = matrix["cells"] | {f"control_partners_{name}": cell for name, cell in proof.items()}
+    statuses = {cell["status"] for cell in proof.values()}
+    if "low" in statuses:
+        why = "the partners or something shared, since they are slow without this node too"
+        summary = _summary(matrix["node"], matrix["rail"], why)
+        return {**matrix, "cells": cells, "verdict": "shared", "layer": "unknown", "summary": summary}
+    doubt = f", unless it is {partner}, which no other partner has proved good" * ("not_run" in statuses)
+    return {**matrix, "cells": cells, "summary": matrix["summary"] + doubt}
+
+
+def _summary(node: str, rail: int | None, cause: str) -> str:
+    return f"{node}{'' if rail is None else f', rail {rail}'}: the cause is {cause}"
 
 
 def _is_explained(matrix: Matrix, passive: Sequence[Finding]) -> bool:
@@ -182,16 +223,15 @@ def _with_partner(
     rail: int | None,
     partner: str,
     own: dict[str, Cell],
-    rigs: Mapping[str, Rig],
     passive: Sequence[Finding],
-    options: LoadOptions,
-    drained: Sequence[str],
+    trying: Trying,
 ) -> Plan[Matrix]:
+    rigs, options = trying.rigs, trying.options
     label, pair = f"Decoupling, with {partner}", (node, partner)
     usable = [n for n in range(len(rigs[node]["rails"])) if all(rail_of(rigs[host], n) for host in pair)]
     if rail is None and usable:
         every = {f"{n} {memory}": bandwidth(n, memory, *pair) for n in usable for memory in ("host", "gpu")}
-        screen = yield from measure(label, every, rigs, options, drained)
+        screen = yield from measure(label, every, trying)
         slowest = min(screen, key=lambda name: (screen[name]["status"] != "low", screen[name]["value"] or 0))
         rail = every[slowest].rail
     # The farthest rail shares least with the suspect.
@@ -206,7 +246,7 @@ def _with_partner(
         tests["one_rail_nccl"] = collective("network", options, rail=rail).on(*pair)
         tests["two_node_nccl"] = collective("network", options).on(*pair)
         tests["job_nccl"] = collective("job", options).on(*pair)
-    cells = yield from measure(label, tests, rigs, options, drained)
+    cells = yield from measure(label, tests, trying)
     return _matrix(node, rail, partner, control, own | cells, passive)
 
 
@@ -223,7 +263,6 @@ def _matrix(
         [finding for finding in passive if finding["ends"] and finding["ends"][0].get("rail", rail) == rail],
     )
     layer, words = VERDICTS[verdict]
-    summary = f"{node}{'' if rail is None else f', rail {rail}'}: the cause is {words}"
     return Matrix(
         node=node,
         rail=rail,
@@ -232,7 +271,7 @@ def _matrix(
         cells=cells,
         verdict=verdict,
         layer=layer,
-        summary=summary,
+        summary=_summary(node, rail, words),
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ...module_utils._facts import Facts
 from .._model.finding import Diagnosis, Finding
 from .._model.load.trial import Case
 from .._model.wording import listed
@@ -73,6 +74,7 @@ class Context:
     past: Sequence[Repair]  # This node's closed repairs.
     named: Sequence[dict[str, Any]]  # The parts that any repair has found bad.
     borrow: Borrow | None = None  # None outside a repair, where there is no lock to note partners in.
+    opened_on: Facts | None = None  # The machine, as it was when its repair was opened.
 
     @property
     def node(self) -> str:

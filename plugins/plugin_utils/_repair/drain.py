@@ -5,9 +5,16 @@ from __future__ import annotations
 from ...module_utils._schedulers.base import NodeState
 from ...module_utils._schedulers.drain import past_the_share
 from .._model.wording import listed
-from .._planning.admission import has_scheduler, name_in, read_scheduler, scheduler_call
+from .._planning.admission import (
+    gpu_objection,
+    has_scheduler,
+    name_in,
+    read_scheduler,
+    scheduler_call,
+    work_on_gpus,
+)
 from .._planning.waves import Call, Plan, ask
-from . import window
+from . import guards, window
 from .context import Context, Stop
 from .journal import Event, Repair
 
@@ -25,11 +32,13 @@ def state_in_scheduler(context: Context) -> Plan[tuple[NodeState, dict[str, Node
         raise Stop(
             "refused", f"The scheduler has no node {site.scheduler_name(node)}. Set fabric_scheduler_name."
         )
+    guards.prove_to_scheduler(context, result["nodes"][name], result["nodes"])
     return result["nodes"][name], result["nodes"]
 
 
-def refuse_what_cannot_be_drained(context: Context, opened: Event) -> Plan[None]:
-    agent = opened["evidence"]["facts"]["host"]["scheduler"]
+def refuse_what_cannot_be_drained(context: Context) -> Plan[None]:
+    guards.prove_identity(context, context.opened_on)
+    agent = context.opened_on and context.opened_on["host"]["scheduler"]
     if agent and context.site.options.scheduler is None:
         raise Stop("refused", f"{context.node} runs under {agent}. Set fabric_scheduler, or set it to none.")
     found = yield from state_in_scheduler(context)
@@ -75,11 +84,14 @@ def drain(context: Context, repair: Repair) -> Plan[Event | None]:
 
 def wait_until_idle(context: Context, repair: Repair) -> Plan[Event | None]:
     site, node = context.site, context.node
-    work = yield from _work_on(context, repair)
+    work = yield from _jobs_on(context)
     if not work:
+        # Later the node may be switched off, and whatever acts on it looks for itself.
+        if not repair.last("idle") or not has_scheduler(site.options):
+            yield from _wait_for_gpus(context, repair)
         return None if repair.last("idle") else {"event": "idle"}
     hook = context.options.checkpoint_command
-    if hook and has_scheduler(site.options) and not repair.last("checkpoint_asked"):
+    if hook and not repair.last("checkpoint_asked"):
         yield from window.allow(context, "A checkpoint", 0)
         options = {"remedy": "command", "command": [*hook, *work], "once": f"{node}-{repair.id}-checkpoint"}
         result = yield from ask(
@@ -98,16 +110,21 @@ def wait_until_idle(context: Context, repair: Repair) -> Plan[Event | None]:
     raise Stop("waiting", f"{node} still has work, which is never killed: {listed(work)}.{spare}", "job")
 
 
-def _work_on(context: Context, repair: Repair) -> Plan[list[str]]:
-    """The scheduler's jobs or, without one, what runs on the GPUs."""
-    site, node = context.site, context.node
+def _jobs_on(context: Context) -> Plan[list[str]]:
+    site = context.site
     if found := (yield from state_in_scheduler(context)):
         name = found[0]["name"]
         result = yield from read_scheduler(site.options, site.simulated, jobs_of=[name])
         if result.get("failed"):
             raise Stop("failed", f"The scheduler cannot be read: {result['msg']}")
         return result["jobs"][name] or (["a job"] if result["nodes"][name]["busy"] else [])
-    if not repair.opened["evidence"]["facts"]["gpus"]:
-        return []
-    result = yield from ask("Looking for work on the GPUs", Call(node, "gpu_jobs_info", {}))
-    return [result["detail"]] if result.get("busy") else []
+    return []
+
+
+def _wait_for_gpus(context: Context, repair: Repair) -> Plan[None]:
+    node = context.node
+    result = (yield from work_on_gpus([node], context.site.options))[node]
+    if result.get("busy"):
+        raise Stop("waiting", f"{node} still has work, which is never killed: {result['detail']}.", "job")
+    if not (result.get("unreachable") and repair.last("idle")):
+        guards.wait_unless_idle(context, gpu_objection(result))

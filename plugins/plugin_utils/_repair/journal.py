@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from ...module_utils._facts import Facts
 from .._model.errors import InputError
 from .._model.finding import End
 
@@ -44,6 +45,12 @@ class Repair:
     @property
     def opened(self) -> Event:
         return self.events[0]
+
+    @property
+    def facts(self) -> Facts:
+        """From before anything was touched."""
+        facts: Facts = self.opened["evidence"]["facts"]
+        return facts
 
     @property
     def id(self) -> str:

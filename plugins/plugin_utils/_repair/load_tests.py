@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from .._model.load.rig import share_a_leaf
 from .._model.load.trial import Case, case_from_json
 from .._planning.decoupling import Bench
-from .._planning.matrix import Cell, measure, not_run
+from .._planning.matrix import Cell, between_partners, measure, not_run
 from .._planning.waves import Plan
 from .context import Context
+from .guards import carefully
 
 # A rail that is slow half the time would pass one test in four.
 SAMPLES = 3
@@ -23,7 +24,7 @@ def _once(context: Context, bench: Bench, label: str, tests: Tests, company: Seq
         for name, case in tests.items()
         if len(company) >= min(len(case.hosts), 2) and company[0] in bench.rigs
     }
-    cells = yield from measure(label, able, bench.rigs, context.site.options, bench.drained)
+    cells = yield from measure(label, able, carefully(context, bench))
     return {
         name: cells.get(name) or not_run(bench.refused.get(context.node, "no idle, healthy partner"))
         for name in tests
@@ -50,7 +51,7 @@ def run_tests(context: Context, bench: Bench, label: str, tests: Tests, samples:
 
 
 def cross_check(context: Context, bench: Bench, cells: Cells) -> Plan[Cells]:
-    """The cells, without the low ones that follow a partner or do not repeat."""
+    """The cells, without the low ones that follow a partner, do not repeat, or are low without the node."""
     cases = {name: case_from_json(cell["case"]) for name, cell in cells.items() if cell["case"]}
     low = {
         name: case for name, case in cases.items() if cells[name]["status"] == "low" and case.kind != "dcgm"
@@ -66,10 +67,14 @@ def cross_check(context: Context, bench: Bench, cells: Cells) -> Plan[Cells]:
     groups = {name: case for name, case in low.items() if len(case.hosts) > 2}
     checked = yield from _once(context, bench, "Repeating", alone, [context.node])
     checked |= yield from _with_another_partner(context, bench, pairs, cells)
-    checked |= yield from _without_the_node(context, bench, groups, cells)
-    return cells | {
-        name: cell for name, cell in checked.items() if cell["status"] != "not_run" or name in groups
-    }
+    cells = cells | {name: cell for name, cell in checked.items() if cell["status"] != "not_run"}
+    still_low = {name: case for name, case in pairs.items() if cells[name]["status"] == "low"}
+    without = yield from _once(context, bench, "Repeating without the node", groups, bench.partners)
+    if len(bench.partners) > 1:  # With fewer, the operator has accepted a smaller test.
+        tried = [host for name in still_low for host in (cells[name]["case"] or {})["hosts"]]
+        tried = [host for host in tried if host != context.node]
+        without |= yield from between_partners(still_low, tried, bench.partners, carefully(context, bench))
+    return cells | _undecided(context, cells, without)
 
 
 def _with_another_partner(context: Context, bench: Bench, pairs: Tests, cells: Cells) -> Plan[Cells]:
@@ -99,13 +104,13 @@ def _with_another_partner(context: Context, bench: Bench, pairs: Tests, cells: C
     return second
 
 
-def _without_the_node(context: Context, bench: Bench, groups: Tests, cells: Cells) -> Plan[Cells]:
-    """Another partner takes its place if there is one, since some faults show only from a size on."""
-    without = yield from _once(context, bench, "Repeating without the node", groups, bench.partners)
-    shared = {
-        name: not_run(f"{cells[name]['reading']}, and it is slow without this node too")
+def _undecided(context: Context, cells: Cells, without: Cells) -> Cells:
+    """In a group another partner has taken the node's place, since some faults show only from a size on."""
+    why = {"low": "it is slow without this node too", "not_run": "it could not be repeated without this node"}
+    undecided = {
+        name: not_run(f"{cells[name]['reading']}, and {why[cell['status']]}")
         for name, cell in without.items()
-        if cell["status"] == "low"
+        if cell["status"] != "good"
     }
-    context.require([cell["reading"] for cell in shared.values()], "partner")
-    return shared
+    context.require([cell["reading"] for cell in undecided.values()], "partner")
+    return undecided

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._model.wording import listed
-from .._planning.admission import NOT_KNOWN_IDLE, has_scheduler
 from .._planning.decoupling import Bench, run_matrix, set_up
 from .._planning.matrix import Matrix
 from .._planning.survey import MOST_PARTNERS
 from .._planning.waves import Plan
 from . import faults as faults_of
+from . import guards
 from .context import Context, Step, Stop
 from .journal import Fault, Repair
 from .load_tests import cross_check
@@ -29,12 +29,8 @@ def bench_for(
     if node not in bench.seen.rigs:
         failure = bench.seen.evidence[node]["failure"]
         raise Stop("waiting", f"{node} gives no facts: {failure['detail'] if failure else ''}", "node")
-    why = bench.refused.get(node)
-    # A GPU that is lost can keep nvidia-smi from answering. The scheduler has said that no job is left.
-    if why and not (
-        why.startswith(NOT_KNOWN_IDLE) and "nvidia-smi" in why and has_scheduler(context.site.options)
-    ):
-        raise Stop("waiting", f"{node} is not worked on, because {why}.", "job")
+    guards.prove_identity(context, bench.seen.evidence[node]["facts"])
+    guards.wait_unless_idle(context, bench.refused.get(node))
     return bench
 
 
@@ -42,7 +38,11 @@ def matrix_alone(context: Context) -> Plan[Matrix]:
     bench = yield from bench_for(context, afresh=False)
     if context.node not in bench.rigs:
         raise Stop("failed", f"{context.node} is not put under load: {bench.refused[context.node]}.")
-    return (yield from run_matrix(context.site, bench, context.node, _rail(context, bench, [])))
+    return (
+        yield from run_matrix(
+            bench, context.node, _rail(context, bench, []), guards.carefully(context, bench)
+        )
+    )
 
 
 def _rail(context: Context, bench: Bench, faults: Sequence[Fault]) -> int | None:
@@ -63,7 +63,7 @@ def decouple(context: Context, repair: Repair) -> Step:
     rail = _rail(context, bench, repair.faults)
     if node not in bench.rigs:
         return {"event": "decoupled", "matrix": None, "faults": repair.faults}
-    matrix = yield from run_matrix(context.site, bench, node, rail)
+    matrix = yield from run_matrix(bench, node, rail, guards.carefully(context, bench))
     if not passive and matrix["verdict"] in ("shared", "not_measured"):
         reading = matrix["cells"]["host_memory"]["reading"]
         raise Stop(

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...module_utils._schedulers.hold import LASTING
 from .._model.wording import listed
 from .._planning import admission
 from .._planning.decoupling import Bench, failures_of
 from .._planning.options import LoadOptions
-from .._planning.waves import Call, Plan, ask, ask_all
+from .._planning.waves import Plan, ask
 from .context import Context, Stop
 from .ladder import Action
 
@@ -19,7 +20,7 @@ _TO_GO_ON = "Make sure that it is idle, and add shared_module to fabric_accept"
 
 def own_hold(context: Context) -> LoadOptions:
     """This hold outlasts the run, so it has a name of its own."""
-    return replace(context.site.options, name=f"{context.site.options.name}.module")
+    return replace(context.site.options, name=context.site.options.name + LASTING)
 
 
 def hold_idle(context: Context, action: Action, sharers: Sequence[tuple[str | None, str]]) -> Plan[list[str]]:
@@ -39,16 +40,12 @@ def hold_idle(context: Context, action: Action, sharers: Sequence[tuple[str | No
         if result.get("failed"):
             raise Stop("failed", f"{withheld} {listed(hosts)}, which cannot be held: {result['msg']}")
         busy = [host for host, name in names.items() if result["nodes"][name]["busy"]]
-    results = yield from ask_all(
-        "Looking for work on the GPUs", [Call(host, "gpu_jobs_info", {}) for host in hosts], 60
-    )
-    busy += [
-        host for host, result in zip(hosts, results, strict=True) if result.get("busy") and host not in busy
-    ]
+    work = yield from admission.work_on_gpus(hosts, options)
+    busy += [host for host in hosts if work[host].get("busy") and host not in busy]
     if busy:
         raise Stop("waiting", f"{withheld} a link of {listed(busy)}, which still has work.", "neighbour")
-    unseen = [host for host, result in zip(hosts, results, strict=True) if result.get("busy") is None]
-    if unseen and not admission.has_scheduler(options) and not context.accepts("shared_module"):
+    unseen = [host for host in hosts if work[host].get("busy") is None]
+    if unseen and not context.accepts("shared_module"):
         why = f"a link of {listed(unseen)}, which is not known to be idle"
         raise Stop("waiting", f"{withheld} {why}. {_TO_GO_ON}.", "neighbour")
     return hosts

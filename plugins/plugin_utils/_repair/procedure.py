@@ -92,7 +92,9 @@ class Repairing:
         if options.repair_action == "abandon":
             summary = f"Repair {repair.id} is abandoned. {context.node} is not verified, so any drain stays."
             return (yield from self._write(context, repair, {"event": "abandoned", "summary": summary}))
-        return (yield from self._continue(replace(context, borrow=self._borrow), repair))
+        return (
+            yield from self._continue(replace(context, borrow=self._borrow, opened_on=repair.facts), repair)
+        )
 
     def _open(self, context: Context) -> Plan[None]:
         last, request = context.past[-1] if context.past else None, self._request
@@ -115,7 +117,7 @@ class Repairing:
         if repeated:
             raise Stop("refused", f"{context.node} has no repair. The role drain opens one.")
         opened = yield from open_repair(context)
-        yield from drain.refuse_what_cannot_be_drained(context, opened)
+        yield from drain.refuse_what_cannot_be_drained(replace(context, opened_on=Repair([opened]).facts))
         if not request.acting:
             raise preview.of_new_repair(context, Repair([opened]))
         yield from window.allow_a_drain(context)

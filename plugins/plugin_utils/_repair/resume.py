@@ -6,7 +6,7 @@ from .._planning.admission import scheduler_call
 from .._planning.survey import survey, with_peers
 from .._planning.waves import CONTROLLER, Call, ask
 from . import faults as faults_of
-from . import hardware
+from . import guards, hardware
 from .context import Context, Step, Stop
 from .drain import state_in_scheduler
 from .journal import Event
@@ -22,6 +22,7 @@ def last_look(context: Context, verification: Event) -> Step:
     seen = yield from survey(site, with_peers(site, node, []), context.now, afresh=True)
     if node not in seen.rigs:
         raise Stop("waiting", f"{node} gives no facts, so it is not resumed.", "node")
+    guards.prove_identity(context, seen.evidence[node]["facts"])
     if changed := hardware.changes(verification["identities"], hardware.identities(seen, node, None)):
         return {"event": "verification_lapsed", "why": f"{hardware.WORDS[changed[0]]} changed since"}
     if faults := faults_of.seen_in(seen, node):

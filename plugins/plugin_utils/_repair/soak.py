@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from .._model.change import change
 from .._model.load.trial import Trial
-from .._planning.decoupling import Bench
+from .._planning.decoupling import Bench, failures_of
 from .._planning.matrix import bandwidth
 from .._planning.round import Round, both_ways
 from .._planning.survey import Survey, survey
 from .._planning.waves import Plan
 from . import faults as faults_of
-from . import window
+from . import guards, window
 from .context import Context, Stop
 from .journal import Fault
 
@@ -42,7 +42,9 @@ def soak(context: Context, bench: Bench) -> Plan[Soaked]:
     not_run = [] if trials else ["the soak: no idle, healthy partner"]
     for trial in trials:
         rail, problem = trial.case.rail or 0, trial.problem
-        if problem and problem["reason"] == "no_traffic":
+        theirs = (f for host in trial.case.hosts if host != node for f in failures_of(after, host))
+        partner_failed = any(f["ends"] and f["ends"][0].get("rail") == rail for f in theirs)
+        if problem and problem["reason"] == "no_traffic" and not partner_failed:
             faults.append(faults_of.link_fault(after, node, rail, "no_traffic", problem["detail"]))
         elif problem:
             not_run.append(f"the soak of rail {rail}: {problem['detail']}")
@@ -56,6 +58,7 @@ def _load(context: Context, bench: Bench) -> Plan[list[Trial]]:
     if len(hosts) < 2 or context.node not in bench.rigs:
         return []
     yield from window.allow_with_a_soak(context, f"The soak of {context.node}")
+    yield from guards.still_idle(context, bench)
     rails = [n for n, rail in enumerate(bench.rigs[context.node]["rails"]) if rail]
     usable = rails[: len(bench.rigs[hosts[1]]["rails"])]
     cases = [case for rail in usable for case in both_ways(bandwidth(rail, "host"), hosts)]

@@ -98,11 +98,23 @@ def begin(context: Context, repair: Repair, fault: Fault, forced: str | None = N
 
 
 def carry_out(context: Context, begun: Event) -> Step:
-    """The node remembers the step's id, so a run that is killed here does not do it again."""
+    """An earlier run may have begun the step, so consent, idleness and the machine are checked here.
+
+    The node remembers the step's id, so a run that is killed here does not do it again.
+    """
     action, ends = ACTIONS[begun["action"]], begun["fault"]["ends"]
+    done = {"event": "step_done", "step": begun["step"]}
+    if action.name not in (context.options.remedies or ()):
+        return {**done, "problem": f"fabric_remedies no longer names {action.name}"}
+    bench = yield from bench_for(context, count=0)
+    boot = hardware.identities(bench.seen, context.node, None)["boot"]
+    # A node without a disk forgets the id in that very reboot.
+    if action.name == "reboot" and boot != begun["identities"]["boot"]:
+        return {**done, "problem": None}
     options = {
         "remedy": action.name,
         "once": begun["step"],
+        "hostname": bench.seen.rigs[context.node]["hostname"],
         "device": ends[0].get("pci") or ends[0].get("device") if ends else None,
     }
     booting = _REBOOT_POLLS * _REBOOT_POLL_SECONDS * (action.name == "reboot")
@@ -114,7 +126,7 @@ def carry_out(context: Context, begun: Event) -> Step:
         raise Stop(
             "waiting" if result.get("unreachable") else "failed", f"{action.title}: {result['msg']}", "node"
         )
-    return {"event": "step_done", "step": begun["step"], "problem": result["problem"]}
+    return {**done, "problem": result["problem"]}
 
 
 def _wait_for_boot(context: Context, old_boot: str | None) -> Plan[None]:

@@ -21,10 +21,12 @@ def outcome_of(changes: Changes) -> dict[str, Any]:
     counts += [f"{host_list(left)} not reached"] * bool(left)
     counts += [f"{host_list(changes.unread)} not read"] * bool(changes.unread)
     counts += [f"commands for {len(changes.switches)} of the switches"] * bool(changes.switches)
+    counts += [f"{counted(len(changes.left), 'problem')} left"] * bool(changes.left)
     if with_status["failed"] or left or changes.unread or changes.trouble:
         outcome = "failed"
     else:
-        outcome = next((status for status in ("refused", "planned") if with_status[status]), "done")
+        otherwise = "unfinished" if changes.left else "done"
+        outcome = next((status for status in ("refused", "planned") if with_status[status]), otherwise)
     return {
         "outcome": outcome,
         "simulated": changes.simulated,
@@ -32,6 +34,7 @@ def outcome_of(changes: Changes) -> dict[str, Any]:
         or "no node has a setting to put right",
         "nodes": changes.nodes,
         "switches": changes.switches,
+        "left": changes.left,
     }
 
 
@@ -45,7 +48,10 @@ def terminal(changes: Changes, outcome: dict[str, Any]) -> str:
         [f"On {host}, run these yourself:", *(f"  {c}" for c in lines)]
         for host, lines in changes.switches.items()
     ]
+    if changes.left:
+        blocks.append(["No change to a node puts these right:", *(f"  {fault}" for fault in changes.left)])
     advice = {
+        "unfinished": " Run the commands for any switches, and see validate_fabric for the rest.",
         "planned": " To go ahead, run with -e fabric_confirm=true and without --check.",
         "refused": " Run again when what stands in the way is gone.",
     }

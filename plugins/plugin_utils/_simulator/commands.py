@@ -62,13 +62,11 @@ def _remedy(moment: Moment, argv: Sequence[str]) -> _Answer:
         case ["mlxlink", "-d", device, "--port_state", _]:
             rail = next(nic.rail for nic in node.nics if device in (nic.name, nic.pci.address))
             history.do(cluster, "repair", "reset_port", node.name, rail)
-        case [*_, last] if last in _REMEDIES and "is-active" not in argv:
+        case [*_, last] if last in _REMEDIES and {"is-active", "enable"}.isdisjoint(argv):
             history.do(cluster, "repair", _REMEDIES[last], node.name)
-        case ["mkdir", folder]:
-            history.do(cluster, "mkdir", node.name, folder)
         case ["echo", *words]:
             return 0, " ".join(words)
-        case ["sync"]:
+        case ["sync"] | ["install", "-d", *_]:
             pass
         case _:
             return None
@@ -98,6 +96,8 @@ def _about_node(moment: Moment, argv: Sequence[str]) -> _Answer:
             return 0, host_tools.dmesg(node, moment.started)
         case ["dmesg", *_]:
             return 1, "dmesg: read kernel buffer failed: Operation not permitted"
+        case ["find", *words] if "*/dev/nvidia*" in words:
+            return 0, "/proc/800/fd\n" * bool(node.fabric_manager) + "/proc/4711/fd\n" * node.busy
         case ["id", "-un"]:
             return 0, "root"
     return None

@@ -98,6 +98,7 @@ def _host(node: Node) -> Files:
         "/proc/cpuinfo": "flags\t\t: fpu sse2 avx512f",
         "/proc/self/status": f"Name:\tpython3\nUid:\t{user}\t{user}\t{user}\t{user}",
         "/proc/1/comm": "systemd",
+        "/proc/2/comm": "kthreadd",
         "/proc/900/comm": "slurmd",
         "/proc/900/limits": f"Max locked memory         {node.memlock:<20} {node.memlock:<20} bytes",
         "/proc/sys/kernel/hostname": node.name,

@@ -43,8 +43,6 @@ def catch_up(cluster: Cluster, history: Sequence[list[Any]]) -> None:
             settings.change(cluster.node(rest[0]), rest[1:])
         elif kind == "store":
             settings.store(cluster.node(rest[0]), *rest[1:])
-        elif kind == "mkdir":
-            cluster.node(rest[0]).folders.add(rest[1])
         elif kind == "errors":
             counters = cluster.node(rest[0]).rail(rest[1]).switch_port.counters
             counters["symbol_error"] = Tally(counters.get("symbol_error", Tally(0)).total + rest[2])

@@ -79,9 +79,7 @@ class SimulatedMachine(Clockwork):
     def resolve(self, path: str) -> str | None:
         tree = self._tree
         target = tree.follow(path)
-        return (
-            target if target in tree.files or target in tree.folders or target in self._node.folders else None
-        )
+        return target if target in tree.files or target in tree.folders else None
 
     def which(self, program: str) -> str | None:
         name = program.rpartition("/")[2]

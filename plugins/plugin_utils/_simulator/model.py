@@ -226,7 +226,6 @@ class Node:
     nccl_conf: dict[str, str] = field(default_factory=dict)
     written: dict[str, str] = field(default_factory=dict)  # Files, by their path.
     services: set[str] = field(default_factory=set)  # That are enabled.
-    folders: set[str] = field(default_factory=set)  # That were made on it.
     physical_host: str | None = None
     drain_reason: str | None = None
     servers: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Command lines by process id.

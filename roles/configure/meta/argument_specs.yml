@@ -4,7 +4,8 @@ argument_specs:
     short_description: Put right the node settings that the checks find wrong
     description:
       - Follows the C(collect) role. It shows a diff, and prints commands for switches without running them.
-      - It registers C(fabric_configure_result), whose C(outcome) is C(done), C(planned), C(refused) or C(failed).
+      - It registers C(fabric_configure_result), whose C(outcome) is C(done), C(planned), C(unfinished),
+        C(refused) or C(failed).
     author: The railcheck maintainers
     options:
       fabric_confirm:

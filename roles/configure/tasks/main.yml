@@ -21,7 +21,7 @@
   vars:
     _railcheck_keep: "{{ _railcheck_run['path'] }}" # noqa: var-naming[no-role-prefix]
 
-- name: Fail if a node was refused or failed
+- name: Fail if a node was refused or failed, or a fault is left
   ansible.builtin.assert:
     that: fabric_configure_result['outcome'] in ['done', 'planned']
     fail_msg: "{{ fabric_configure_result['outcome'] | upper }}: {{ fabric_configure_result['summary'] }}"

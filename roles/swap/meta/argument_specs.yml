@@ -27,10 +27,11 @@ argument_specs:
         choices: [reset_port, reload_gpudirect, restart_fabric_manager, reset_gpu, reboot]
       fabric_accept:
         description: >-
-          Go on with a verification that cannot be complete, or with a module whose other hosts cannot be checked.
+          Go on with a verification that cannot be complete, with a module whose other hosts cannot be checked, or
+          with a node on which the work of the GPUs cannot be read.
         type: list
         elements: str
-        choices: [smaller_test, shared_module]
+        choices: [smaller_test, shared_module, unread_gpus]
       fabric_azure_report:
         description: File a Guest Health Report in place of work orders. Azure then removes the node.
         type: bool

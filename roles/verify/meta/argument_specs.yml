@@ -22,7 +22,9 @@ argument_specs:
         description: Also run a collective on this many nodes, as for a fault that a job of that size showed.
         type: int
       fabric_node_replaced:
-        description: Also test it with its rack. That is done anyway if all its NICs and GPUs are new.
+        description: >-
+          Take another machine for the node, and test it with its rack. That is done anyway if it has the node's
+          name, and all its NICs and GPUs are new.
         type: bool
         default: false
       fabric_progress_command:

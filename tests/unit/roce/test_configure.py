@@ -337,3 +337,34 @@ def test_what_could_not_be_seen_is_not_done(tmp_path, blind, summary):
 def test_a_switchs_commands_reach_no_further_than_its_fault(tmp_path, system, what, ports, first):
     faults = (fault("switch_qos", switch="su1-l1", port=port, what=what) for port in ports)
     assert run(small(*faults, switch_system=system), tmp_path)["switches"]["su1-l1"][:2] == first
+
+
+@pytest.mark.parametrize(
+    ("faults", "given"),
+    [
+        ([fault("switch_qos", switch="su1-l1", port=2, what="pfc")], {}),
+        ([fault("gpu_lost", gpu=1)], {}),
+        ([fault("nic_mtu", rail=1)], {"configure_kinds": ["memlock_limit"]}),
+        ([], {"switches": False}),
+    ],
+    ids=["a switch's PFC", "hardware", "a kind that was left out", "switches that were not read"],
+)
+def test_it_is_not_done_while_something_is_left(tmp_path, faults, given):
+    outcome = run(small(fault("low_memlock"), *faults), tmp_path, **given)
+    assert (outcome["outcome"], statuses(outcome)) == ("unfinished", {"su1-n2": "changed"})
+
+
+def test_a_module_takes_gpus_that_it_cannot_read_for_busy():
+    simulated = small(fault("job"), fault("broken_tool", tool="nvidia-smi"))
+    arguments = {"interface": simulated.node("su1-n2").rail(0).interface, "mtu": 4200}
+    assert "4711 has a GPU open" in modules.call(simulated, "su1-n2", "nic_mtu", arguments)["msg"]
+    assert simulated.history == []
+
+
+@pytest.mark.parametrize(("hostname", "status"), [("su1-n1.example", "refused"), ("elsewhere", "failed")])
+def test_another_machine_than_the_one_that_was_read_is_not_changed(tmp_path, hostname, status):
+    def rename(evidence):
+        evidence[1]["facts"]["host"]["hostname"] = hostname
+
+    simulated = small(fault("low_memlock"))
+    assert (statuses(run(simulated, tmp_path, edit=rename)), simulated.history) == ({"su1-n2": status}, [])

@@ -1,0 +1,71 @@
+"""Whether the machine that answered is the one that was named. An alias or an address contradicts nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from ...module_utils._schedulers.base import NodeState
+
+ANOTHER_MACHINE = "another machine answers for it"
+
+
+def _forms(name: str) -> tuple[str, str]:
+    """With and without the domain."""
+    return name.casefold(), name.casefold().partition(".")[0]
+
+
+def likeness(hostname: str, names: Iterable[str | None]) -> int:
+    """2 for one of these names, 1 if only the domain differs, and else 0."""
+    ours = _forms(hostname)
+    return max((sum(a == b for a, b in zip(ours, _forms(n), strict=True)) for n in names if n), default=0)
+
+
+class Names:
+    """The hosts of an inventory or of a scheduler, each with the names that it goes by."""
+
+    def __init__(self, hosts: Mapping[str, Iterable[str | None]]) -> None:
+        self._by_short_name: dict[str, list[tuple[str, str]]] = {}
+        for host, names in hosts.items():
+            for name in filter(None, names):
+                self._by_short_name.setdefault(_forms(name)[1], []).append((host, name))
+        self._by_short_name.pop("localhost", None)
+
+    def rival(self, hostname: str, own: Iterable[str | None]) -> str | None:
+        """The host that this host name fits better than it fits the `own` names."""
+        best, alike = likeness(hostname, own), self._by_short_name.get(_forms(hostname)[1], ())
+        return next((host for host, name in alike if likeness(hostname, [name]) > best), None)
+
+
+def of_inventory(hosts: Iterable[str]) -> Names:
+    return Names({host: [host] for host in hosts})
+
+
+def of_scheduler(nodes: Mapping[str, NodeState]) -> Names:
+    return Names({name: [node["hostname"] or name] for name, node in nodes.items()})
+
+
+def against_inventory(names: Names, host: str, scheduler_name: str, hostname: str) -> str | None:
+    rival = names.rival(hostname, [host, scheduler_name])
+    return rival and (
+        f"{ANOTHER_MACHINE}: its host name is {hostname}, and {rival} is another host of the inventory. "
+        "Correct its ansible_host or, if that is right, set its fabric_scheduler_name to the host name"
+    )
+
+
+def against_scheduler(names: Names, state: NodeState, hostname: str) -> str | None:
+    rival = names.rival(hostname, [state["hostname"] or state["name"]])
+    return rival and _is_not(state, f"its host name is {hostname}", rival)
+
+
+def against_boot(nodes: Mapping[str, NodeState], state: NodeState, boot_id: str | None) -> str | None:
+    """Just after a reboot, the scheduler has the new id for no node."""
+    theirs = [name for name, node in nodes.items() if boot_id and node["boot_id"] == boot_id]
+    wrong = theirs and state["boot_id"] and state["name"] not in theirs
+    return _is_not(state, f"its boot id is {boot_id}", theirs[0]) if wrong else None
+
+
+def _is_not(state: NodeState, seen: str, rival: str) -> str:
+    return (
+        f"{ANOTHER_MACHINE}: {seen}, which the scheduler has for {rival} and not for {state['name']}. "
+        "Correct its ansible_host or its fabric_scheduler_name"
+    )
