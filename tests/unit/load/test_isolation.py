@@ -250,7 +250,10 @@ def test_busy_nodes_get_no_load_and_drained_ones_need_no_hold():
         with_drained = "su1-n3" in [node["name"] for node in call.options["nodes"]]
         assert call.options["launcher"] == ("mpirun" if with_drained else "srun")
     report = fleet.report()
-    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == ("warn", True)
+    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == (
+        "incomplete",
+        True,
+    )
     assert fleet.cluster.node("su1-n3").drain_reason == "somebody else's"
 
 
@@ -335,7 +338,10 @@ def test_a_recorded_baseline_decides_pass_and_fail(tmp_path):
 def test_the_only_idle_node_of_a_leaf_is_not_blamed_for_its_uplinks():
     routes = [fault("slow_route", switch="su1-l2", port=port) for port in (33, 34)]
     report = isolate(*routes, fault("job", "su1-n[2-4]"), benchmarks=["perftest"])
-    assert [(d["cause"], d["shared"]) for d in report["diagnoses"]] == [("slow_rail_or_route", True)]
+    assert [(d["cause"], d["shared"]) for d in report["diagnoses"]] == [
+        ("slow_rail_or_route", True),
+        ("not_measured", False),
+    ]
 
 
 @pytest.mark.parametrize(("faults", "scheduler"), [([], "none"), ([fault("drained")], "slurm")])
@@ -351,7 +357,10 @@ def test_a_node_that_is_not_held_gets_no_more_load_once_it_has_a_job(faults, sch
     report = fleet.measure(clock=clock, scheduler=scheduler).report()
     later = [call for wave in fleet.waves[waves[0] :] for call in wave.calls if "su1-n2" in str(call)]
     assert not {"perftest", "nccl_test"} & {call.module for call in later}
-    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == ("warn", True)
+    assert (report["verdict"], "benchmarks on 1 node (it is busy" in report["headline"]) == (
+        "incomplete",
+        True,
+    )
 
 
 @pytest.mark.parametrize("seed", [52, 104, 185, 292, 409, 435])
