@@ -15,7 +15,7 @@ import signal
 import subprocess
 import sys
 
-_GRACE_SECONDS = 10
+_GRACE_SECONDS, _RELEASE_SECONDS = 10, 120
 
 
 def _is_cut(lifeline: int, seconds: float) -> bool:
@@ -38,11 +38,18 @@ def keep(pipe: str, lock_file: str, argv: list[str]) -> int:
         fcntl.flock(lock, fcntl.LOCK_SH)
     if _is_cut(lifeline, 0):
         return 1
+    # The process that releases a hold needs the folder's link to the collection. It keeps this pipe open.
+    released, holding = os.pipe()
+    env = {**os.environ, "RAILCHECK_HOLDING_FD": str(holding)}
     # Without a terminal, a prompt fails where it would hang.
-    playbook = subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=locks, start_new_session=True)
+    playbook = subprocess.Popen(
+        argv, stdin=subprocess.DEVNULL, pass_fds=[*locks, holding], env=env, start_new_session=True
+    )
+    os.close(holding)
     while playbook.poll() is None:
         if _is_cut(lifeline, 0.1):
             _end(playbook)
+            _is_cut(released, _RELEASE_SECONDS)
     return playbook.returncode
 
 

@@ -233,3 +233,22 @@ def test_a_hold_ends_with_its_playbook(scheduler, ending, through, tmp_path):
         os.killpg(running.pid, ending)
     wait_for(lambda: not list(tmp_path.glob("fabric-runs/.holds-*/*")), "the release")
     assert (scheduler.leftovers(), scheduler.out_of_service()) == ([], {})
+
+
+@pytest.mark.parametrize("pipelining", [True, False])
+def test_load_behind_ssh_ends_with_its_playbook(cluster, pipelining, tmp_path):
+    cluster.install("gpu4", "dcgmi", "exec tail -f /dev/null")
+    inventory = write_yaml(tmp_path / "inventory.yml", cluster.inventory())
+    argv = ["ansible", "-i", inventory, "gpu4", "-m", "railcheck.fabric.dcgm_diag"]
+    with subprocess.Popen(
+        [*cluster.prefix, *argv, "-e", f"ansible_ssh_pipelining={pipelining}"],
+        cwd=tmp_path,
+        env=environment(tmp_path, INSTALLED),
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as running:
+        wait_for(lambda: "tail" in cluster.processes("gpu4") or running.poll() is not None, "the load", 300)
+        assert running.poll() is None
+        os.killpg(running.pid, signal.SIGTERM)
+    (cluster.home("gpu4") / "bin/dcgmi").unlink()
+    wait_for(lambda: "tail" not in cluster.processes("gpu4"), "the load to end")

@@ -4,10 +4,12 @@ import dataclasses
 import json
 import re
 import shutil
+import subprocess
 import sys
 
 import pytest
-from support.ansible import ROOT, command
+from support.ansible import ROOT, command, environment
+from support.ssh_lab import wait_for
 
 from railcheck import NodeResult, Window, _cli
 from railcheck._runbook import Runbook
@@ -51,6 +53,18 @@ def test_the_drill_goes_from_the_plan_to_a_work_order_and_back_into_service(clon
     command(clone, "ansible-playbook", ROOT / "validate_fabric.yml", *arguments)
     report = json.loads((clone / "drill/latest/report.json").read_text())
     assert (report["verdict"], report["drained"]) == ("pass", {})
+
+
+def test_the_partners_are_released_when_the_command_is_killed(clone):
+    def holds():
+        done = "".join(file.read_text() for file in clone.glob("drill/simulator/*.jsonl"))
+        return re.findall(r'"(create|delete)"[^\n]*"ReservationName=railcheck-repair', done)
+
+    argv = ["bin/railcheck", "run", "examples/drill-window.yml", "--confirm"]
+    with subprocess.Popen(argv, cwd=clone, env=environment(clone, {"PYTHONPATH": ""})) as window:
+        wait_for(lambda: holds() or window.poll() is not None, "the hold", 300)
+        window.kill()
+    wait_for(lambda: holds() == ["create", "delete"], "the release")
 
 
 def test_one_wrong_name_stops_it_before_any_node_is_changed(clone):

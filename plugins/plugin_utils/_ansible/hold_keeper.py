@@ -133,8 +133,9 @@ def _leave_behind(work: Callable[[], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM):
             signal.signal(number, signal.SIG_DFL)
         inherited, nothing = os.listdir("/dev/fd"), os.open(os.devnull, os.O_RDWR)
-        for descriptor in map(int, inherited):
-            os.dup2(nothing, descriptor)
+        # Through that one, the railcheck command waits for the release.
+        for descriptor in {*inherited} - {os.environ.get("RAILCHECK_HOLDING_FD")}:
+            os.dup2(nothing, int(descriptor))
         if not os.fork():
             work()
     finally:
