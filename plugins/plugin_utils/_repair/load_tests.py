@@ -67,13 +67,14 @@ def cross_check(context: Context, bench: Bench, cells: Cells) -> Plan[Cells]:
     groups = {name: case for name, case in low.items() if len(case.hosts) > 2}
     checked = yield from _once(context, bench, "Repeating", alone, [context.node])
     checked |= yield from _with_another_partner(context, bench, pairs, cells)
-    cells = cells | {name: cell for name, cell in checked.items() if cell["status"] != "not_run"}
+    first, cells = (
+        cells,
+        cells | {name: cell for name, cell in checked.items() if cell["status"] != "not_run"},
+    )
     still_low = {name: case for name, case in pairs.items() if cells[name]["status"] == "low"}
     without = yield from _once(context, bench, "Repeating without the node", groups, bench.partners)
     if len(bench.partners) > 1:  # With fewer, the operator has accepted a smaller test.
-        tried = [host for name in still_low for host in (cells[name]["case"] or {})["hosts"]]
-        tried = [host for host in tried if host != context.node]
-        without |= yield from between_partners(still_low, tried, bench.partners, carefully(context, bench))
+        without |= yield from _between_partners(context, bench, still_low, [first, cells])
     return cells | _undecided(context, cells, without)
 
 
@@ -102,6 +103,19 @@ def _with_another_partner(context: Context, bench: Bench, pairs: Tests, cells: C
                 [f"{cells[name]['reading']}, and only a partner on its leaf rules out the uplinks"], "partner"
             )
     return second
+
+
+def _between_partners(context: Context, bench: Bench, tests: Tests, rounds: Sequence[Cells]) -> Plan[Cells]:
+    """It is enough that one of the partners with which a test was low is good."""
+    by_partners: dict[tuple[str, ...], dict[str, Case]] = {}
+    for name, case in tests.items():
+        low = (cells[name]["case"] or {} for cells in rounds if cells[name]["status"] == "low")
+        tried = {host for each in low for host in each["hosts"]} - {context.node}
+        by_partners.setdefault(tuple(sorted(tried)), {})[name] = case
+    found: Cells = {}
+    for hosts, theirs in by_partners.items():
+        found |= yield from between_partners(theirs, hosts, bench.partners, carefully(context, bench))
+    return found
 
 
 def _undecided(context: Context, cells: Cells, without: Cells) -> Cells:

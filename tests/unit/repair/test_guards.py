@@ -174,3 +174,9 @@ def test_a_rail_that_is_slow_on_every_partner_is_not_the_nodes_fault(tmp_path, r
 def test_the_matrix_blames_the_node_only_beside_a_partner_that_is_proved_good(tmp_path, slow, verdict):
     drill = small(tmp_path, planted("slow_rail", slow, rail=0), rail=0)
     assert drill.run(stages=["decouple"])["matrix"]["verdict"] == verdict
+
+
+@pytest.mark.parametrize("partner", ["su3-n18", "su3-n19"])
+def test_one_slow_partner_does_not_excuse_a_slow_node(tmp_path, partner):
+    drill = small(tmp_path, planted("slow_rail", f"{NODE},{partner}", rail=0), repair_reason="slow", rail=0)
+    assert drill.run(remedies=[])["order"]["port"] == "mlx5_0", drill.text
