@@ -236,3 +236,12 @@ def test_another_host_on_the_planned_ports_does_not_pass(read):
     assert [(d["cause"], d["hosts"], len(d["findings"])) for d in report["diagnoses"]] == [
         ("unexpected_cable", ["su1-n2"], 8)
     ]
+
+
+def test_a_row_that_only_looks_like_a_comment_is_not_dropped(tmp_path):
+    plan, headings = tmp_path / "plan.csv", "from_device,from_port,to_device,to_port"
+    plan.write_text(f"label,{headings}\n#12,n1,mlx5_0,l0,1\n# spare,n2,mlx5_0,l0,2\n")
+    assert [cable["label"] for cable in read_cable_plan(plan)] == ["#12"]
+    plan.write_text(f"{headings}\nn1,mlx5_0,l0,1\n#N/A,mlx5_0,l0,2\n")
+    with pytest.raises(InputError, match="row 3 has '#N/A' for from_device"):
+        read_cable_plan(plan)

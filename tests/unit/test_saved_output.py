@@ -210,3 +210,10 @@ def test_no_cell_of_a_table_is_passed_over(table, message):
 def test_peers_alone_pass_nothing(gflops):
     table = "hostname,gpu0\n" + "".join(f"n{node},{value}\n" for node, value in enumerate(gflops))
     assert judge_output(table, "gemm", Conditions())["verdict"] == "incomplete"
+
+
+@pytest.mark.parametrize(
+    "table", ['hostname,gpu0\n,GFlops\nn1,"1,850,000.5"\n', "hostname;gpu0\n# old\nn1;1850000,5\n"]
+)
+def test_figures_as_a_spreadsheet_formats_them(table):
+    assert gemm_table(table) == {"n1": {0: 1850.0005}}

@@ -12,6 +12,7 @@ from .._text import UnreadableOutput, first_line, integer, number
 
 # These only show. Most of the tool's other flags clear counters or drop the link.
 _READ_ONLY_FLAGS = ("-m", "-c", "--json")
+_EMPTY_CAGE = re.compile("no plugged cable|cable is unplugged", re.I)
 
 
 class Sensor(TypedDict):
@@ -72,6 +73,7 @@ def parse(text: str) -> Optics:
     link, module = _section(output, "Operational Info"), _section(output, "Module Info")
     errors = _section(output, "Physical Counters and BER Info")
     status = _child(document, "status")
+    complaint = first_line(str(status.get("message"))) if status.get("code") else ""
     if "PCIe Operational (Enabled) Info" in output:
         raise UnreadableOutput("it describes the PCIe link, not a network port")
     if not link:
@@ -98,7 +100,7 @@ def parse(text: str) -> Optics:
         effective_errors=integer(errors.get("Effective Physical Errors")),
         minutes_since_clear=number(errors.get("Time Since Last Clear [Min]")),
         tool_version=_section(output, "Tool Information").get("MFT Version"),
-        tool_error=first_line(str(status.get("message"))) if status.get("code") else None,
+        tool_error=None if _EMPTY_CAGE.search(complaint) else complaint or None,
     )
 
 

@@ -145,3 +145,11 @@ def test_a_switch_that_prints_another_shape(system, words, stdout, sources, alte
     alter(words, SimulatedSwitch, stdout=stdout)
     simulated = cluster(nodes="n[1-2]", link_layer="Ethernet", switch_system=system)
     assert gaps(ask(simulated, next(iter(simulated.switches)))["switch"]) == {(s, "garbled") for s in sources}
+
+
+def test_an_empty_cage_is_no_error_of_the_tool(alter):
+    success = '"code": 0,\n        "message": "success"'
+    alter("mlxlink", stdout=lambda text: text.replace(success, '"code": 1, "message": "No plugged cable"'))
+    assert facts_of()["ports"][0]["optics"]["tool_error"] is None
+    alter("mlxlink", stdout=lambda text: text.replace("No plugged cable", "PDDR failed"))
+    assert facts_of()["ports"][0]["optics"]["tool_error"] == "PDDR failed"

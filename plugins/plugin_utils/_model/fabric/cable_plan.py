@@ -13,6 +13,7 @@ from typing import TypedDict
 
 import yaml
 
+from ..cells import SPREADSHEET_ERROR, is_comment
 from ..errors import InputError
 from ..yaml_files import refuse_traps
 
@@ -143,7 +144,9 @@ def _cables(rows: Iterable[_Row]) -> Iterator[Cable]:
     first = header.index("from_device")
     for row, cells in rows:
         fields = dict(zip(header, cells, strict=False))
-        comment = str(cells[0] if cells else "").lstrip().startswith("#")
+        opening = str(cells[0] if cells else "").strip()
+        numbered = header[0] not in COLUMNS and opening[1:].isdigit()  # A label such as #12.
+        comment = is_comment(opening, any(cells[1:])) and not numbered
         if comment or not any(_text(row, fields.get(name)) for name in COLUMNS):
             continue
         if any(_text(row, cell) for cell in cells[len(header) :] if isinstance(cells, list)):
@@ -174,6 +177,9 @@ def _cable(row: str, fields: dict[str, object]) -> Cable:
     empty = [name for name in COLUMNS if not text[name]]
     if empty:
         raise InputError(f"{row} has no {' and no '.join(empty)}. Each row needs both ends of one cable")
+    for name in COLUMNS:
+        if SPREADSHEET_ERROR.fullmatch(text[name]) or not text[name].isprintable():
+            raise InputError(f"{row} has {text[name][:40]!r} for {name}, which is no name")
     for port in (text["from_port"], text["to_port"]):
         if re.fullmatch(r"\d+[-/.]\d+[-/.]\d{4}|\d{4}-\d\d-\d\d.*|\d+-[A-Za-z]{3}|[A-Za-z]{3}-\d\d", port):
             raise InputError(

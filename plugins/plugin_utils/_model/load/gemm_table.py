@@ -8,15 +8,15 @@ import re
 from collections.abc import Sequence
 
 from ....module_utils._text import number
+from ..cells import is_comment
 from ..errors import InputError
 
 _GPU = re.compile(r"gpu[ _#.-]{0,3}(\d{1,3})", re.I | re.A)
 _GPU_HEADING = re.compile(rf"{_GPU.pattern}(?:[ _]?[(\[]?gflops[)\]]?)?", re.I | re.A)
 _HOST_HEADING = re.compile(r"host[ _-]?name", re.I)
 _SUMMARIES = ("total", "sum", "average", "avg", "mean", "median", "min", "max")
-# What a spreadsheet prints for a cell that it cannot work out or fit.
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/?[AV]|[A-Z/0]+[!?]|#+)")
-_THOUSANDS_OR_FRACTION = re.compile(r"\d{1,3}\.\d{3}")
+_THOUSANDS_OR_FRACTION = re.compile(r"\d{1,3}[.,]\d{3}")
+_IN_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 
 
 def gemm_table(text: str) -> dict[str, dict[int, float]]:
@@ -33,7 +33,9 @@ def gemm_table(text: str) -> dict[str, dict[int, float]]:
     for line, row in enumerate(body, start=start + 2):
         cells = row + [""] * (len(header) - len(row))
         host = cells[host_column]
-        if not any(row) or row == header or host.lower() in _SUMMARIES or _is_comment(row):
+        if not any(row) or row == header or host.lower() in _SUMMARIES or is_comment(row[0], any(row[1:])):
+            continue
+        if {cell.lower().strip("()[]") for cell in row} <= {"", "-", "gflops"}:  # A row of units.
             continue
         values = {gpu: _gflops(cells[column], delimiter) for gpu, column in columns.items()}
         beyond = any(cells[len(header) :]) or any(cells[n] for n in range(1, len(header)) if not header[n])
@@ -75,14 +77,10 @@ def _columns(header: Sequence[str]) -> tuple[int, dict[int, int]]:
     return hosts[0], columns
 
 
-def _is_comment(row: Sequence[str]) -> bool:
-    return row[0].startswith("#") and not (_SPREADSHEET_ERROR.fullmatch(row[0]) and any(row[1:]))
-
-
 def _gflops(cell: str, delimiter: str) -> float | None:
-    """Where semicolons part the cells, 769.000 may well have a thousands separator."""
+    """One separator before three digits, as in 769,000, is refused wherever it may mean either."""
     figure = cell.lower().removesuffix("gflops").strip()
-    if not figure[-1:].isdigit() or (delimiter == ";" and _THOUSANDS_OR_FRACTION.fullmatch(figure)):
+    if _THOUSANDS_OR_FRACTION.fullmatch(figure) and (delimiter == ";" or "," in figure):
         return None
-    value = number(figure)
-    return value if value is not None and value >= 0 else None
+    value = number(figure.replace(",", "" if _IN_THOUSANDS.fullmatch(figure) else "."))
+    return value if value is not None and value >= 0 and figure[-1].isdigit() else None
