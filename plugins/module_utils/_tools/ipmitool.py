@@ -24,7 +24,7 @@ def read(probe: Probe) -> list[Entry]:
     """On the node's clock. A BMC's own is often hours off, so only the age of an entry is taken from it."""
     clock = probe.run(["ipmitool", "sel", "time", "get"])
     if probe.root and "Could not open device" in clock.stderr:
-        return []  # The node has no BMC.
+        raise NotRead("missing", "the node has no BMC, or its IPMI driver is not loaded")
     ahead = probe.understood(clock, parse_time, needs_root=True) - probe.machine.now()
     listing = ["ipmitool", "sel", "elist", "last", str(_MOST_ENTRIES)]
     entries = probe.parsed(listing, in_whole_lines(parse), needs_root=True)

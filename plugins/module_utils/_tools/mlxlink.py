@@ -74,6 +74,8 @@ def parse(text: str) -> Optics:
     errors = _section(output, "Physical Counters and BER Info")
     status = _child(document, "status")
     complaint = first_line(str(status.get("message"))) if status.get("code") else ""
+    # It says the same of a working module that software controls, whose light is then unread.
+    is_empty = _EMPTY_CAGE.search(complaint) and link.get("State") != "Active"
     if "PCIe Operational (Enabled) Info" in output:
         raise UnreadableOutput("it describes the PCIe link, not a network port")
     if not link:
@@ -100,7 +102,7 @@ def parse(text: str) -> Optics:
         effective_errors=integer(errors.get("Effective Physical Errors")),
         minutes_since_clear=number(errors.get("Time Since Last Clear [Min]")),
         tool_version=_section(output, "Tool Information").get("MFT Version"),
-        tool_error=None if _EMPTY_CAGE.search(complaint) else complaint or None,
+        tool_error=None if is_empty else complaint or None,
     )
 
 

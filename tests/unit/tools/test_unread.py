@@ -150,6 +150,5 @@ def test_a_switch_that_prints_another_shape(system, words, stdout, sources, alte
 def test_an_empty_cage_is_no_error_of_the_tool(alter):
     success = '"code": 0,\n        "message": "success"'
     alter("mlxlink", stdout=lambda text: text.replace(success, '"code": 1, "message": "No plugged cable"'))
-    assert facts_of()["ports"][0]["optics"]["tool_error"] is None
-    alter("mlxlink", stdout=lambda text: text.replace("No plugged cable", "PDDR failed"))
-    assert facts_of()["ports"][0]["optics"]["tool_error"] == "PDDR failed"
+    down, up = facts_of(fault("link_down", "n1", rail=0))["ports"][:2]
+    assert (down["optics"]["tool_error"], up["optics"]["tool_error"]) == (None, "No plugged cable")
