@@ -10,12 +10,11 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..module_utils._history.folder import link
+from ..plugin_utils._ansible import fleet_state
 from ..plugin_utils._ansible.actions import FleetAction, NodeAction, Variables, output_dir
 from ..plugin_utils._compliance import copies
 from ..plugin_utils._model.errors import InputError
 from ..plugin_utils._model.run_folder import RunFolder
-
-_OF_LATEST = {"collecting": [], "judging": ["**/*"], "repairing": ["report.json", "benchmarks.json"]}
 
 
 class ActionModule(NodeAction, FleetAction):
@@ -27,16 +26,20 @@ class ActionModule(NodeAction, FleetAction):
         with copies.opened(self._folder) as shared:
             if "fetch_for" in arguments:
                 self._fetch(arguments["fetch_for"], shared)
+            if arguments.get("fetch_for") == "collecting":
+                fleet_state.begin(RunFolder(Path(arguments["keep"])), variables)
             if "keep" in arguments and not self._task.check_mode:
                 self._keep(RunFolder(Path(arguments["keep"])), shared)
         return {}
 
     def _fetch(self, purpose: str, shared: copies.Shared) -> None:
         slice_set = self._settings["fabric_slice_set"] if purpose == "judging" else None
-        of_latest = [] if slice_set or self._settings["fabric_run_dir"] else _OF_LATEST[purpose]
+        of_latest = (
+            ["**/*"] if purpose == "judging" and not (slice_set or self._settings["fabric_run_dir"]) else []
+        )
         slices = [f"slice-{slice_set}-*/**/*"] if slice_set else []
         result = self._ask(get=copies.MEMORY + slices, of_latest=of_latest)
-        copies.take(self._folder, base64.b64decode(result["archive"]), shared)
+        copies.take(self._folder, base64.b64decode(result["archive"]), result["summaries"], shared)
         if of_latest and result["latest"]:
             link(self._folder / Path(result["latest"]).name, "latest")
 
@@ -50,7 +53,14 @@ class ActionModule(NodeAction, FleetAction):
         except AnsibleError as error:  # Ansible would drop this task's node as unreachable, and go on.
             raise self._trouble(error.message) from None
         name = "latest-repair" if run.path.name.startswith("repair-") else "latest" if run.is_latest else None
-        self._ask(put=there, run=run.path.name, link=name, keep_days=self._settings["fabric_keep_days"])
+        host = self._variables["inventory_hostname"]
+        given, simulated = (
+            self.given_settings([host], self._variables)[host],
+            fleet_state.is_simulated(host, self._variables),
+        )
+        days = fleet_state.days_to_keep(given, self._settings["fabric_keep_days"], simulated, False)
+        has_hosts = bool(self._variables["groups"]["all"])
+        self._ask(put=there, run=run.path.name, link=name, keep_days=days * has_hosts, simulated=simulated)
 
     def _ask(self, **options: object) -> dict[str, Any]:
         options["folder"] = self._settings["fabric_history_dir"]

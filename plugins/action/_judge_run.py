@@ -29,7 +29,7 @@ class ActionModule(FleetAction):
         if not arguments.get("run"):  # A run that was just collected has read these files already.
             evidence["subnets"] = fabric.saved_topology(ours) or evidence["subnets"]
             intent = fabric.intent(ours, intent)
-        inventory = {*variables["groups"]["all"], *saved} if variables["groups"]["all"] else None
+        inventory = plain(variables["groups"]["all"])
         # A triage of logs alone has no host to say what is skipped or required.
         declared = declared_for(given) or {"": settings.declared(ours)}
         report, outcome = judge_run(run, declared, evidence, intent, load.least_gap(ours), inventory)
@@ -38,7 +38,7 @@ class ActionModule(FleetAction):
             summary += "\n" + discovery.write(run, report, outcome, variables["groups"])
         self._display.display(f"\n{summary}\n")
         url = None if self._task.check_mode else ours["fabric_webhook_url"]
-        if url and (trouble := announce(run, report, url)):
+        if url and (trouble := announce(run, report, url, intent["waivers"])):
             self._display.warning(f"The webhook was not told, and the next run tries again: {trouble}.")
         return {
             "verdict": report["verdict"],

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._history.pruning import prune
-from ..plugin_utils._ansible import fabric, load, settings, slices
+from ..plugin_utils._ansible import fabric, fleet_state, load, settings, slices
 from ..plugin_utils._ansible.actions import (
     TASK_OVERHEAD_SECONDS,
     FleetAction,
@@ -28,6 +28,7 @@ class ActionModule(FleetAction):
         ours = self.run_settings(variables)
         special = any(map(arguments.get, ("isolating", "configuring", "join")))
         slices.refuse_a_part(ours, variables, passive=ours["fabric_level"] == "passive" and not special)
+        slices.refuse_a_batch(arguments["hosts"], arguments.get("play") or ())
         switches = fabric.switches_among(arguments["hosts"], variables["groups"])
         given = self.given_settings([host for host in arguments["hosts"] if host not in switches], variables)
         self._require_one_pattern(given, variables)
@@ -43,8 +44,11 @@ class ActionModule(FleetAction):
             read_early(ours)
         try:
             run = self._run(arguments.get("join"), ours, declared)
-            if _may_prune(given, variables):
-                prune(run.path.parent, run.path.name, ours["fabric_keep_days"])
+            if first := next(iter(given), None):  # A run whose -i was forgotten removes nothing.
+                simulated, days = fleet_state.is_simulated(first, variables), ours["fabric_keep_days"]
+                days = fleet_state.days_to_keep(given[first], days, simulated, self._task.check_mode)
+                prune(run.path.parent, run.path.name, days)
+                fleet_state.begin(run, variables)
             run.save("intent", intent)
             for host in switches:
                 run.save_switch(SwitchEvidence(host=host, facts=None, problem="its task left no result"))
@@ -84,13 +88,3 @@ class ActionModule(FleetAction):
         patterns = {repr(theirs.get("fabric_hosts")) for theirs in (*given.values(), *others.values())}
         if len(patterns) > 1:
             raise InputError("fabric_hosts applies to the whole run: set it with -e, or for the group all")
-
-
-def _may_prune(given: Mapping[str, Mapping[str, Any]], variables: Variables) -> bool:
-    """The demo, or a run whose -i was forgotten, does not know how long the site keeps its runs."""
-    if not given:
-        return False
-    host = next(iter(given))
-    return "fabric_keep_days" in given[host] or "_railcheck_scenario" not in variables["hostvars"].raw_get(
-        host
-    )

@@ -21,8 +21,7 @@ class ActionModule(FleetAction):
     def act(self, arguments: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
         run, ours = RunFolder(Path(arguments["run"])), self.run_settings(variables)
         saved = run.plan()["hosts"]
-        nodes, _ = fleet.nodes_from([run.evidence(host) for host in saved], declared_for(saved))
-        fleet.assemble(nodes)
+        nodes = fleet.assembled([run.evidence(host) for host in saved], declared_for(saved), run.norms())
         hosts = sweep.vantages(nodes)
         evidence = nothing_yet(time.time())
         try:

@@ -8,8 +8,8 @@ from support import lab
 from support.ansible import ROOT, playbook
 from support.drill import Drill, planted
 from support.playbooks import inventory, said
+from support.runs import Site
 from support.simulation import blamed, fault
-from support.site import Site
 
 SLOW = fault("slow_link", rail=3)
 FOUND = ("fail", "degraded_link", "su1-n2", "mlx5_3")

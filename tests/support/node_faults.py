@@ -36,7 +36,7 @@ ONE_FAULT = [
     (fault("nvlink_errors", gpu=0), "fail", "nvlink_errors", "GPU0"),
     (fault("fabric_manager_stopped"), "fail", "fabric_manager_stopped", None),
     (fault("xid", gpu=5, code=119), "fail", "gpu_needs_reset", "GPU5"),
-    (fault("xid", gpu=5, code=119, minutes_ago=3000), "warn", "gpu_needs_reset", "GPU5"),
+    (fault("xid", gpu=5, code=119, minutes_ago=3000), "fail", "gpu_needs_reset", "GPU5"),
     (fault("xid", gpu=5, code=149, text="NETIR Fatal XC0"), "fail", "nvlink_errors", "GPU5"),
     (fault("xid", gpu=5, code=145, text="RLW Nonfatal XC0"), "warn", "nvlink_errors", "GPU5"),
     (fault("xid", gpu=5, code=31), "warn", "application_error", "GPU5"),

@@ -59,10 +59,10 @@ def ask(simulated, switch):
         return {"msg": str(error)}
 
 
-def sweep_fabric(simulated, evidence, memory=None, read_switches=True):
+def sweep_fabric(simulated, evidence, memory=None, read_switches=True, norms=None):
     """The fabric's evidence, and what the next run would remember of it."""
     nodes, _ = fleet.nodes_from(evidence, {})
-    fleet.assemble(nodes)
+    fleet.assemble(nodes, norms)
     hosts, fabric = sweep.vantages(nodes), nothing_yet(time.time(), memory)
     switches = [name for name, switch in simulated.switches.items() if switch.system and read_switches]
     sweep.add_ethernet(
@@ -70,7 +70,7 @@ def sweep_fabric(simulated, evidence, memory=None, read_switches=True):
     )
     while step := sweep.next_step(fabric, hosts, sweep.Wishes(True, 5, 25)):
         sweep.record(fabric, step, modules.call(simulated, step.host, step.module, step.options))
-    return fabric, remember(fabric, sweep.rail_keys(hosts))
+    return fabric, remember(fabric, sweep.rail_keys(nodes))
 
 
 def validate_fabric(*faults, seen_before=False, cables=None, declared=None, read_switches=True, **shape):

@@ -18,8 +18,8 @@ from markdown_it import MarkdownIt
 from support import lab
 from support.ansible import ROOT
 from support.reports import HOSTILE, failed_job, hostile, multiplied, sixteen, written
+from support.runs import Site, waiver
 from support.simulation import fault, report_on, validate, validate_fabric
-from support.site import Site, waiver
 
 pytestmark = pytest.mark.xdist_group("reports")
 

@@ -1,17 +1,23 @@
 """What a release stored must open, whole, in every later one.
 An archive in tests/formats is never made anew. Its runs and journal are from the simulator."""
 
+import base64
 import json
 import shutil
 
 import pytest
+from ansible_collections.railcheck.fabric.plugins.module_utils._history import store
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._compliance import copies
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._compliance.summary import (
+    tracked as tracked_sighting,
+)
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.load.baseline import read_baselines
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.run_folder import RunFolder
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.judge import judge_run
 from jsonschema import validate
 from support.ansible import ROOT
 from support.drill import Drill, planted
-from support.site import Site, tracked
+from support.runs import Site, tracked
 
 
 @pytest.fixture(params=["format-1"])
@@ -47,6 +53,37 @@ def test_the_history_goes_on(stored):
     evidence = site.run.evidence("su1-n1")
     assert evidence["last_seen"]
     assert {len(readings) for readings in evidence["light"].values()} == {2}
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_the_open_findings_are_migrated_whole(stored, pruned):
+    folder = stored / "infiniband/fabric-runs"
+    before = json.loads((folder / "history-simulated.json").read_text())
+    if pruned:
+        shutil.rmtree((folder / "latest").resolve())
+    site = Site(folder, hardware="gb200")
+    assert [tracked_sighting(each) for each in site.state()["open"]] == sorted(
+        (entry["finding"] for entry in before["open"]), key=lambda finding: finding["id"]
+    )
+    assert {each["finding"]["id"]: each["finding"] for each in site.state()["told"]} == before["announced"]
+    assert json.loads((folder / "history-simulated.json").read_text())["format"] == 2
+    site.validate(only=["su1-n1"], days_later=305)
+    assert 'railcheck_verdict{verdict="fail"} 1' in site.metrics()
+    assert "link.rate:su1-n2:mlx5_1" in tracked(site.validate(sweep=True))[2]
+
+
+def test_a_history_on_the_history_host_is_migrated(stored):
+    here = stored / "job"
+    options = {
+        "folder": stored / "infiniband/fabric-runs",
+        "put": None,
+        "get": copies.MEMORY,
+        "of_latest": [],
+    }
+    answer = store.run_module(None, options)
+    with copies.opened(here) as shared:
+        copies.take(here, base64.b64decode(answer["archive"]), answer["summaries"], shared)
+    assert "link.rate:su1-n2:mlx5_1" in Site(here).open_findings()
 
 
 def test_a_baseline_is_read(stored):

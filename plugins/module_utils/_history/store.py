@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import os
 import zipfile
 from collections.abc import Mapping
@@ -10,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from .._machine import Machine
-from . import ledgers
 from .folder import contents, files_in, link, pack, write_file
 from .pruning import prune
+from .summaries import SUFFIX, fold_file, unfolded
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "folder": {"type": "path", "required": True},
@@ -21,6 +22,7 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "put": {"type": "path"},
     "run": {"type": "str"},
     "link": {"type": "str"},
+    "simulated": {"type": "bool", "default": False},
     "keep_days": {"type": "int", "default": 0},
 }
 
@@ -38,22 +40,35 @@ def _get(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
         os.listdir(folder)  # A glob would take a folder that it may not read for an empty one.
     latest = (folder / "latest").resolve().name if (folder / "latest").is_dir() else None
     patterns = [*options["get"], *(f"{latest}/{pattern}" for pattern in options["of_latest"] if latest)]
+    summaries = []
+    for simulated in (False, True):
+        folded = _folded(fold_file(folder, simulated))
+        files = [fold_file(folder, simulated), *unfolded(folder, simulated, folded)]
+        patterns += [str(file.relative_to(folder)) for file in files]
+        summaries += [*folded, *(file.name.removesuffix(SUFFIX) for file in files[1:])]
     archive = base64.b64encode(pack(files_in(folder, patterns))).decode()
-    return {"changed": False, "archive": archive, "latest": latest}
+    return {"changed": False, "archive": archive, "latest": latest, "summaries": summaries}
+
+
+def _folded(file: Path) -> list[str]:
+    """The summaries that need not be sent. The controller says what is wrong with a fold that has none."""
+    try:
+        return list(json.loads(file.read_bytes())["folded"])
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return []
 
 
 def _put(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)
-    is_new = not (folder / options["run"]).exists()
-    found = {}
+    run, latest = folder / options["run"], folder / "latest"
+    is_new = not run.exists()
+    # A rehearsal must not speak for the real fleet that keeps its history here.
+    speaks = not (options["simulated"] and fold_file(folder, simulated=False).exists())
     for name, content in contents(Path(options["put"]).read_bytes()):
-        if name.startswith(ledgers.AS_FOUND):
-            found[name.removeprefix(ledgers.AS_FOUND)] = content
-        elif name in found:
-            ledgers.merge_into(folder / name, found[name], content)
-        else:
-            write_file(folder / name, content)
-    if options["link"] and is_new:  # Judging a run again must not take the link from a later one.
-        link(folder / options["run"], options["link"])
+        write_file(folder / name, content)
+        if name == f"{run.name}/report.prom" and speaks and latest.is_dir():
+            write_file(latest / "report.prom", content)
+    if options["link"] and is_new and speaks:  # Judging a run again must not take the link from a later one.
+        link(run, options["link"])
     prune(folder, options["run"], options["keep_days"])
     return {"changed": False}

@@ -8,7 +8,12 @@ from typing import Any
 
 from ...module_utils import _journal
 from ...module_utils._machine import LocalMachine
+from .._compliance.ledger import Ledger, known_to
+from .._compliance.summary import empty_summary, runs_by_finding
+from .._model.evidence import Observation, moved_on
+from .._model.fabric.evidence import FabricEvidence
 from .._model.run_folder import RunFolder
+from .._model.wording import stamp
 from .._planning.waves import Call, Result
 from .._sources.azure import Azure
 
@@ -21,7 +26,23 @@ def make(call: Call, run: RunFolder, settings: Mapping[str, Any]) -> Result:
         azure = Azure(*(settings[f"fabric_azure_{name}"].strip() for name in ("url", "resource_id", "token")))
         return azure.file(**options) if call.module == "azure_file" else azure.poll(**options)
     if call.module == "remember":
-        run.save_last_seen(options["host"], options["parts"])
-        run.save_fabric_last_seen(options["memory"])
+        _remember(run, **options)
     time.sleep(options.get("seconds", 0))
     return {"time": round(time.time(), 3)}
+
+
+def _remember(
+    run: RunFolder,
+    host: str,
+    parts: dict[str, Observation],
+    fabric: FabricEvidence,
+    rails: dict[str, dict[str, str]],
+    fixed: list[str],
+) -> None:
+    """A verified node starts afresh. The rest of the fabric had no verdict, and keeps its baseline."""
+    run.save_last_seen(host, moved_on(run.last_seen(host), parts), stamp(time.time()))
+    run.move_fabric_baseline(fabric, rails, uplinks=False)
+    if known := known_to(run):
+        summary = empty_summary(run.path.name)
+        summary["settled"] = runs_by_finding(each for each in known["open"] if each["finding"]["id"] in fixed)
+        Ledger(run.path.parent, known["simulated"]).state(summary)

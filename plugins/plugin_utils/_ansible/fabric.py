@@ -14,7 +14,7 @@ from ...module_utils._subnet import Subnet
 from .._compliance.waivers import read_waivers
 from .._model.errors import InputError
 from .._model.fabric.cable_plan import read_cable_plan
-from .._model.fabric.evidence import FabricEvidence, Intent, remember
+from .._model.fabric.evidence import FabricEvidence, Intent
 from .._model.fabric.node_names import read_node_names
 from .._model.fabric.saved_topology import read_topology
 from .._model.load.baseline import read_baselines
@@ -101,8 +101,6 @@ def advance(
     evidence["unfinished"] = step is not None
     run.save("fabric", evidence)
     if step is None:
-        if evidence["subnets"]:
-            run.save_fabric_last_seen(remember(evidence, sweep.rail_keys(hosts)))
         (run.path / "vantages.json").unlink(missing_ok=True)
         return {"step": None}
     return {

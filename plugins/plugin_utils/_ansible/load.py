@@ -71,7 +71,7 @@ def benchmarking(
     def rigs() -> list[Rig]:
         saved = run.plan()["hosts"]
         evidence = [run.evidence(host) for host in saved]
-        outcome = run_checks(evidence, declared_for(saved), run.fabric(), run.intent())
+        outcome = run_checks(evidence, declared_for(saved), run.fabric(), run.intent(), norms=run.norms())
         return rigs_of(outcome, any(item["simulated"] for item in evidence))
 
     standard = Standard(run.intent()["baselines"], least_gap(settings))

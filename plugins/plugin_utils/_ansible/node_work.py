@@ -10,9 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypedDict
 
+from .._compliance import ledger
 from .._model.declared import Declared
 from .._model.errors import InputError
-from .._model.evidence import Observation
 from .._model.fabric.evidence import no_memory
 from .._model.load.grading import Standard
 from .._model.load.trial import BENCHMARKS
@@ -58,11 +58,6 @@ def _site(
     with contextlib.suppress(InputError):
         memory = run.fabric_last_seen()
 
-    def last_seen(host: str) -> dict[str, Observation]:
-        with contextlib.suppress(InputError):
-            return run.last_seen(host)
-        return {}
-
     standard = Standard(intent["baselines"], load.least_gap(settings))
     # The same name in every run, so that the next one removes what a killed one left.
     name = "repair-" + re.sub(r"[^\w-]", "_", settings["fabric_node"].strip())
@@ -78,9 +73,10 @@ def _site(
         intent,
         options,
         wishes,
-        last_seen,
+        run.last_seen,
         memory,
         start["simulated"],
+        run.norms(),
     )
 
 
@@ -90,16 +86,17 @@ def procedure(
     start, progress = run.load("start", Start), progress_of(run)
     if start is None:
         raise InputError(f"{run.path} holds no repair")
+    known = ledger.known_to(run) or ledger.begin(run, start["simulated"], start["hosts"], start["hosts"])
     site, options = _site(run, start, settings, declared, forks), repair_settings.options(settings)
 
     def save() -> None:
         run.save("progress", _Saved(progress=vars(progress)))
 
-    earlier = None
-    if stage == "drain":
-        chosen = Path(settings["fabric_run_dir"] or run.path.parent / "latest")
-        earlier = repair_settings.earlier_run(
-            RunFolder(chosen), options.node, site.simulated, site.options.standard
+    earlier = repair_settings.open_on(options.node, known)
+    if settings["fabric_run_dir"]:
+        chosen = RunFolder(Path(settings["fabric_run_dir"]))
+        earlier = (
+            repair_settings.in_run(chosen, options.node, site.simulated, site.options.standard) or earlier
         )
     request = Request(stage, start["whole"], start["acting"], start["check_mode"], start["holder"], is_dead)
     return Repairing(Context(site, options, 0, earlier, [], []), request, progress, save)

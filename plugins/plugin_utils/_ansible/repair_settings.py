@@ -1,4 +1,4 @@
-"""The `fabric_` variables of a repair, and the last validation's word on its node."""
+"""The `fabric_` variables of a repair, and what validations have found on its node."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .._compliance.summary import Known, diagnoses_of, worst
+from .._compliance.tracking import slow_tests
 from .._model import window_end
 from .._model.errors import InputError
-from .._model.load.analysis import Analysis
 from .._model.load.grading import Standard
+from .._model.load.trial import case_from_json
 from .._model.run_folder import RunFolder
 from .._model.wording import time_of
 from .._repair.context import EarlierRun, RepairOptions
@@ -65,22 +67,31 @@ def refuse_mistakes(settings: Settings, under_awx: bool, simulated: bool) -> Non
         raise InputError("A drill files no report with Azure. Unset fabric_azure_report.")
 
 
-def earlier_run(run: RunFolder, node: str, simulated: bool, standard: Standard) -> EarlierRun | None:
+def open_on(node: str, known: Known) -> EarlierRun:
+    sightings = worst(known["open"]).values()
+    own = [each for each in sightings if each["finding"]["host"] == node]
+    diagnoses = (each for each in diagnoses_of(sightings) if each["cause"] != "open_from_before")
+    return EarlierRun(
+        diagnoses=[each for each in diagnoses if node in each["hosts"]],
+        findings=[each["finding"] for each in own],
+        slow_cases=list(dict.fromkeys(case_from_json(test) for each in own for test in each["tests"])),
+        time=max(
+            (time_of(each["last_seen"]) for each in own if each["finding"]["status"] == "fail"), default=0
+        ),
+    )
+
+
+def in_run(run: RunFolder, node: str, simulated: bool, standard: Standard) -> EarlierRun | None:
     try:
         report = run.load("report", Report)
     except InputError:
         return None
     if not report or not report["started"] or report["simulated"] != simulated:
         return None
-    campaign = run.campaign()
-    graded = Analysis(campaign, standard).graded if campaign else []
+    findings = [finding for finding in report["findings"] if finding["host"] == node]
     return EarlierRun(
-        time=time_of(report["started"]),
         diagnoses=[diagnosis for diagnosis in report["diagnoses"] if node in diagnosis["hosts"]],
-        findings=[finding for finding in report["findings"] if finding["host"] == node],
-        slow_cases=[
-            e.trial.case
-            for e in graded
-            if e.status == "slow" and node in e.trial.case.hosts and not e.trial.case.queue_pairs
-        ],
+        findings=findings,
+        slow_cases=list(map(case_from_json, slow_tests(run.analysis(standard), node))),
+        time=time_of(report["started"]),
     )

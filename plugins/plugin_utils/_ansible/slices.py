@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from .._model import fleet
 from .._model.errors import InputError
-from .._model.fabric.evidence import FabricEvidence, nothing_yet, remember
+from .._model.fabric.evidence import FabricEvidence, nothing_yet
+from .._model.files import write_file
 from .._model.run_folder import RunFolder
 from .._model.wording import time_of
 from .._planning import sweep
@@ -43,6 +44,14 @@ def refuse_a_part(settings: Mapping[str, Any], variables: Variables, passive: bo
         )
 
 
+def refuse_a_batch(batch: Sequence[str], play: Sequence[str]) -> None:
+    if {*play} - {*batch}:
+        raise InputError(
+            "REFUSED: this play has `serial`, and a part of a fleet is not judged. "
+            "Collect and judge in a play without it, and use --forks to limit the load."
+        )
+
+
 def join(folder: Path, name: str, fleet_size: int | None, inventory: Sequence[str]) -> RunFolder:
     """A host of the inventory that no slice has is part of the run, and so makes it incomplete."""
     slices = _slices(folder, name)
@@ -67,13 +76,13 @@ def join(folder: Path, name: str, fleet_size: int | None, inventory: Sequence[st
     for part in slices:
         for switch in part.switches():
             run.save_switch(switch, part.raw_output(switch["host"], "switches"))
-    nodes, _ = fleet.nodes_from(evidence, declared_for(hosts))
-    fleet.assemble(nodes)
+    for name in ("known.json", "norms.json"):  # What was open before any of them began.
+        if (slices[0].path / name).exists():
+            write_file(run.path / name, (slices[0].path / name).read_bytes())
+    nodes = fleet.assembled(evidence, declared_for(hosts), run.norms())
     fabric = _fabric([part.fabric() for part in slices])
     sweep.add_ethernet(fabric, nodes, run.switches())
     run.save("fabric", fabric)
-    if fabric["subnets"]:
-        run.save_fabric_last_seen(remember(fabric, sweep.rail_keys(sweep.vantages(nodes))))
     return run
 
 

@@ -9,13 +9,14 @@ from ...module_utils._tools.rdma_sysfs import Port
 from .._model.bond import members_of, working_rates
 from .._model.ends import port_end
 from .._model.node import Node, per_node
+from .._model.norms import trait
 from .._model.wording import whole
 from .registry import PASS, Problem, Results, check, fail, unknown, unread, warn
 
 
 @check("host.bond", on="rail")
 def bond(node: Node, port: Port) -> Results:
-    """A bonded rail has as many working members as those of like nodes and the node's best bond, each at the
+    """A bonded rail has as many working members as it had and as the best bond of like nodes, each at the
     declared rate or else at theirs. Less fails. A member that is down where the others do not use it either
     warns, and so does a slower rail without a bond among bonded ones."""
     if port["link_layer"] != "Ethernet" or port["state"] != "active":
@@ -23,7 +24,7 @@ def bond(node: Node, port: Port) -> Results:
     if members_of(port):
         yield _of_members(node, port)
         return
-    bonded = node.peers.usual(_capacities, port["adapter"])
+    bonded = node.peers.best(_capacities, port["adapter"], None)
     if bonded and 0 < (port["rate_gbps"] or 0) < bonded.value:
         summary = f"it is no bond, and carries {port['rate_gbps']:g} Gb/s, expected {bonded.value:g}"
         yield warn("bond_missing", f"{summary} as on like nodes", whole(bonded.value), port["rate_gbps"])
@@ -53,19 +54,19 @@ def _of_members(node: Node, port: Port) -> Problem | None:
 @per_node
 def _expected(node: Node, model: str | None) -> tuple[int, float]:
     """How many members work, and at what rate."""
-    shapes = [shape for adapter, shape in _shapes(node) if adapter == model]
-    if usual := node.peers.usual(_shapes, model):
-        shapes.append(usual.value)
-    counts, rates = zip(*shapes, strict=True)
-    return max(counts), node.declared.link_rate_gbps or max(rates)
+    members, rate = (node.peers.best(_shapes, (model, what), node) for what in ("members", "rate"))
+    return int(members.value) if members else 0, node.declared.link_rate_gbps or (rate.value if rate else 0)
 
 
-def _shapes(node: Node) -> Iterator[tuple[str | None, tuple[int, float]]]:
+@trait("bonds", rank=float)
+def _shapes(node: Node) -> Iterator[tuple[tuple[str | None, str], float | None]]:
     for _, port in node.rails:
         if rates := working_rates(port):
-            yield port["adapter"], (len(rates), max(rates))
+            yield (port["adapter"], "members"), len(rates)
+            yield (port["adapter"], "rate"), None if node.declared.link_rate_gbps else max(rates)
 
 
+@trait("bond capacities", rank=float)
 def _capacities(node: Node) -> Iterator[tuple[str | None, float]]:
     """Zero for a rail that is no bond."""
     return ((port["adapter"], sum(working_rates(port))) for _, port in node.rails)

@@ -10,7 +10,7 @@ from .._model.fabric.cabling import Cabling, PlannedCable, PlannedEnd
 from .._model.fabric.evidence import port_id, split_key
 from .._model.fabric.graph import Fabric, key_of
 from .._model.wording import counted, listed
-from .registry import PASS, Problem, Results, check, fail, left_out, unknown, warn
+from .registry import PASS, Problem, Results, check, fail, good, left_out, unknown, warn
 
 
 class _Stray(NamedTuple):
@@ -35,7 +35,7 @@ def _swap(fabric: Fabric, one: str, other: str, crosses: bool, basis: str) -> It
         )
 
 
-@check("topology.rail_alignment", on="fabric")
+@check("topology.rail_alignment", on="fabric", by_part=True)
 def rail_alignment(fabric: Fabric, cabling: Cabling) -> Results:
     """Where no plan covers it, each rail lands on the same leaf as that rail of its neighbours. Two cables
     that are swapped fail, and so does one on another rail's leaf. Any other leaf warns, as do
@@ -45,6 +45,7 @@ def rail_alignment(fabric: Fabric, cabling: Cabling) -> Results:
         node = fabric.nodes[name]
         leaves = fabric.leaves_of(node)
         keys = {rail: fabric.key_for(port) or "" for rail, port in node.rails if rail in leaves}
+        yield from (good(key, counted=False) for key in keys.values() if key in cabling.partners)
         keys = {rail: key for rail, key in keys.items() if key not in cabling.partners}
         if norm.alone:
             if keys and sum(fabric.adapters_on[leaf] for leaf in {*leaves.values()}) > len(leaves) > 1:
@@ -52,14 +53,18 @@ def rail_alignment(fabric: Fabric, cabling: Cabling) -> Results:
                 yield left_out("rail alignment", None, why, ends=[known(node=name)])
             continue
         for rail, key in keys.items():
-            if leaves[rail] != norm.leaves[rail]:
+            if rail in norm.undecided:
+                why = "it is on another leaf than on its neighbours, which are too few to say who is right"
+                step = "Validate the whole fleet, or give fabric_cable_plan."
+                yield unknown("rail alignment", why, required=True, ends=[fabric.end(key)], next_step=step)
+            elif leaves[rail] != norm.leaves[rail]:
                 strays.append(_Stray(key, rail, name, leaves[rail], norm.leaves[rail]))
             elif rail in norm.disputed:
                 here, there = fabric.names[leaves[rail]], fabric.names[norm.disputed[rail]]
                 summary = f"rail {rail} is on {here}, and as many neighbours have it on {there}"
                 yield warn("rails_disagree", summary, there, here, ends=[fabric.end(key)])
             else:
-                yield PASS
+                yield good(key)
     serves = {(leaf, rail) for norm in cabling.norms.values() for rail, leaf in norm.leaves.items()}
     yield from _misplaced(fabric, strays, serves)
 
@@ -136,7 +141,7 @@ def _lower_first(fabric: Fabric, planned: PlannedCable) -> list[PlannedEnd]:
     return sorted(planned.ends, key=height)
 
 
-@check("topology.cable", on="fabric")
+@check("topology.cable", on="fabric", by_part=True)
 def cable(fabric: Fabric, cabling: Cabling) -> Results:
     """Each planned cable is where the plan says. One that is missing, or moved or swapped to another switch,
     fails. On another port of the same switch it warns, as it does when its adapter is outside the run."""
@@ -157,7 +162,7 @@ def cable(fabric: Fabric, cabling: Cabling) -> Results:
         if not far.key:
             yield from _towards_unseen_device(fabric, near.key, far, basis)
         elif actual == far.key:
-            yield PASS
+            yield good(near.key, far.key)
         elif (
             actual
             and (intruder := fabric.peer(far.key)) in cabling.partners
@@ -197,6 +202,7 @@ def _towards_unseen_device(fabric: Fabric, near: str, far: PlannedEnd, basis: st
         summary = f"this cable is where {wanted} is expected, {basis}"
         yield warn("unexpected_cable", summary, wanted, "a cable", ends=[fabric.end(actual), end])
     if not fabric.is_dark(near):
+        yield from [good(near, far.host or far.device, counted=False)] if actual else []
         return
     summary = f"its cable to {wanted} is missing or down, expected {basis}"
     if near in fabric.rails:
@@ -216,7 +222,7 @@ def _towards_unseen_device(fabric: Fabric, near: str, far: PlannedEnd, basis: st
         )
 
 
-@check("topology.unexpected_cable", on="fabric")
+@check("topology.unexpected_cable", on="fabric", by_part=True)
 def unexpected_cable(fabric: Fabric, cabling: Cabling) -> Results:
     """Every cable is in the plan, at the switches and for the kinds of link that the plan covers. One that
     is not warns."""
@@ -230,7 +236,7 @@ def unexpected_cable(fabric: Fabric, cabling: Cabling) -> Results:
         keys = key_of(link.near), key_of(link.far)
         if any((split_key(key)[0], link.kind == "switches") in covered for key in keys):
             if any(key in cabling.partners for key in keys):
-                yield PASS
+                yield good(*keys)
             else:
                 yield warn(
                     "unexpected_cable",

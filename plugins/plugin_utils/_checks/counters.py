@@ -12,7 +12,7 @@ from .._model.evidence import port_identity
 from .._model.node import Node, per_node
 from .._model.wording import listed
 from .limits import PORT_LIMITS, rise_problem
-from .registry import PASS, Problem, Results, check, unread, warn
+from .registry import PASS, Problem, Results, check, good, unread, warn
 
 _OF_BAD_SYMBOLS = ("symbol_error", "port_rcv_errors")
 _OF_BAD_FRAMES = ("rx_crc_errors_phy", "rx_symbol_err_phy", "rx_pcs_symbol_err_phy")
@@ -39,7 +39,6 @@ def _readings(node: Node, port: Port) -> Iterator[Reading]:
     counters = port["counters"]
     if not counters:
         return
-    earlier, ago = node.earlier(port_identity(port)) or ({}, 0)
     for name in PORT_LIMITS:
         first, second = counters["first"].get(name, 0), counters["second"].get(name, 0)
         # An IPoIB interface loses carrier whenever it is reconfigured or the subnet manager moves.
@@ -47,7 +46,7 @@ def _readings(node: Node, port: Port) -> Iterator[Reading]:
             continue
         if name not in counters["first"] or name not in counters["second"]:
             first = None
-        since = None if earlier.get(name) is None else change(name, earlier[name], second, ago)
+        since = node.since_seen(port_identity(port), name, second)
         yield Reading(name, second, change(name, first, second, counters["seconds"]), since)
 
 
@@ -58,18 +57,20 @@ def _measured(port: Port) -> bool:
     return bool(counters and any(counters["second"].get(name) is not None for name in names))
 
 
-@check("counters.rising", on="rail")
+@check("counters.rising", on="rail", seen="over_time", by_part=True)
 def rising(node: Node, port: Port) -> Results:
-    """No error counter rose past its limit, within the run or since the port was last seen in this boot.
-    The limits are in the table below."""
+    """No error counter rose past its limit, within the run or since the last verdict on the port. After a
+    reboot the total counts as the rise. The limits are in the table below."""
     problems = [
         rise_problem(r.name, PORT_LIMITS[r.name], r.in_run, r.since_seen, aspect=r.name)
         for r in readings(node, port)
     ]
-    if any(problems):
-        yield from filter(None, problems)
-    elif _measured(port):
-        yield PASS
+    yield from filter(None, problems)
+    if port["counters"] and _measured(port):
+        hidden = {r.name for r in readings(node, port) if r.in_run.state != "measured"}
+        yield good(
+            *(PORT_LIMITS.keys() & port["counters"]["second"].keys() - hidden), counted=not any(problems)
+        )
 
 
 @check("counters.total", on="rail")

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from ...module_utils._tools.nvidia_smi import Gpu
 from .._model import expectations
-from .._model.change import change
 from .._model.ends import address_end, gpu_end, known
 from .._model.evidence import gpu_identity
 from .._model.node import Node
+from .._model.norms import trait
 from .._model.wording import counted, listed, whole
 from .host import drift
 from .registry import PASS, Results, check, fail, unread, warn
@@ -50,21 +50,21 @@ def readable(node: Node) -> Results:
         yield unread("the GPUs' topology", "gpus", gap, aspect="topology")
 
 
-def _slots(node: Node) -> Iterator[tuple[str, tuple[int, tuple[str, ...]]]]:
-    """With their number first, so that the fuller node wins a tie."""
-    yield "gpus", (len(node.gpu_addresses), tuple(sorted(node.gpu_addresses)))
+@trait("gpu places", rank=len)
+def _slots(node: Node) -> Iterator[tuple[str, tuple[str, ...]]]:
+    yield "gpus", tuple(node.gpu_addresses)
 
 
 def _empty_slots(node: Node) -> list[str]:
-    """Where like nodes have a GPU and this one has none, unless its buses were numbered anew."""
-    usual, own = node.peers.usual(_slots, "gpus"), set(node.gpu_addresses)
-    return sorted({*usual.value[1]} - own) if usual and own < {*usual.value[1]} else []
+    """Where a whole node has a GPU and this one has none, unless its buses were numbered anew."""
+    best, own = node.peers.best(_slots, "gpus", node), set(node.gpu_addresses)
+    return sorted({*best.value} - own) if best and own < {*best.value} else []
 
 
 @check("gpu.count", on="node")
 def count(node: Node) -> Results:
-    """The node has the declared number of GPUs, or as many as like nodes and a whole board, and the driver
-    reaches each one. A lost or missing GPU fails."""
+    """The node has the declared number of GPUs, or else a whole board and as many as it had before and as
+    the best of like nodes. The driver reaches each one. A lost or missing GPU fails."""
     expected, lost = expectations.gpu_count(node), _lost(node)
     answering = {gpu["pci"] for gpu in node.gpus}
     # Display adapters and GPUs that are handed to guests are on the bus too, but not of the driver's kind.
@@ -84,14 +84,14 @@ def count(node: Node) -> Results:
     if found < expected.value and (counted_well or (node.pci and not found)):
         summary = f"it has {counted(found, 'GPU')}, expected {expected.value} {expected.basis}"
         absent = _empty_slots(node)
-        summary += f"; none is at {listed(absent)}" * bool(absent)
+        summary += f"; none is at {listed(absent)}" * bool(absent) + expected.advice("fabric_gpu_count")
         where = known(pci=absent[0] if len(absent) == 1 else None)
         yield fail("gpu_lost", summary, expected.value, found, where=where)
     elif counted_well and not lost and not unlisted:
         yield PASS
 
 
-@check("gpu.clock_events", on="gpu")
+@check("gpu.clock_events", on="gpu", seen="over_time")
 def clock_events(node: Node, gpu: Gpu) -> Results:
     """The hardware is not slowing the GPU for heat or power, which fails. A software thermal slowdown
     warns. Idle clocks and the ordinary power cap pass."""
@@ -114,7 +114,7 @@ def clock_events(node: Node, gpu: Gpu) -> Results:
         yield PASS
 
 
-@check("gpu.temperature", on="gpu")
+@check("gpu.temperature", on="gpu", seen="over_time")
 def temperature(node: Node, gpu: Gpu) -> Results:
     """The GPU is at least 3 C below the temperature at which it slows itself. Closer warns."""
     margin = gpu["temperature_margin_c"]
@@ -130,8 +130,7 @@ def ecc(node: Node, gpu: Gpu) -> Results:
     threshold; either fails. A lifetime count that rose since the GPU was last seen warns, and so does ECC
     that is off on a GPU with a profile."""
     state = gpu["ecc"]
-    earlier, ago = node.earlier(gpu_identity(gpu)) or ({}, 0)
-    lifetime = change("", earlier.get("aggregate_uncorrectable"), state["aggregate_uncorrectable"], ago)
+    lifetime = node.since_seen(gpu_identity(gpu), "aggregate_uncorrectable", state["aggregate_uncorrectable"])
     if state["sram_threshold_exceeded"]:
         yield fail(
             "gpu_memory_worn", "its SRAM errors exceed NVIDIA's threshold for replacement", False, True
@@ -141,9 +140,9 @@ def ecc(node: Node, gpu: Gpu) -> Results:
             f"it has had {counted(errors, 'uncorrectable memory error')} since its last reset, expected 0"
         )
         yield fail("gpu_memory_error", summary, 0, errors)
-    elif lifetime.state == "measured" and lifetime.rise:
+    elif lifetime and lifetime.state == "measured" and lifetime.rise:
         summary = f"its lifetime count of uncorrectable errors rose by {lifetime.rise} since it was last seen"
-        yield warn("gpu_memory_error", summary, 0, lifetime.rise)
+        yield warn("gpu_memory_error", summary, 0, lifetime.rise, time=node.facts["host"]["time"])
     elif state["enabled"] is False and node.profile:
         yield warn("gpu_settings", "ECC is off, expected on", True, False)
     elif state["volatile_uncorrectable"] == 0:
@@ -178,10 +177,12 @@ def recovery(node: Node, gpu: Gpu) -> Results:
         yield PASS
 
 
+@trait("vbios")
 def vbios_versions(node: Node) -> Iterator[tuple[str | None, str | None]]:
     return ((gpu["name"], gpu["vbios"]) for gpu in node.gpus)
 
 
+@trait("power limits", rank=float)
 def _power_limits(node: Node) -> Iterator[tuple[str | None, float | None]]:
     return ((gpu["name"], gpu["power_limit_w"]) for gpu in node.gpus)
 
@@ -196,25 +197,27 @@ def vbios(node: Node, gpu: Gpu) -> Results:
 
 @check("gpu.power_limit", on="gpu")
 def power_limit(node: Node, gpu: Gpu) -> Results:
-    """The power limit is not below that of like GPUs, since one slower GPU paces a whole job. Lower warns."""
-    limit, usual = gpu["power_limit_w"], node.peers.usual(_power_limits, gpu["name"])
+    """The power limit is not below that of any like GPU, since one slower GPU paces a whole job. Lower
+    warns."""
+    limit, usual = gpu["power_limit_w"], node.peers.best(_power_limits, gpu["name"], None)
     if limit and usual:
         summary = f"its power limit is {limit:g} W, expected {usual.value:g} as on like GPUs"
         yield warn("gpu_settings", summary, whole(usual.value), whole(limit)) if limit < usual.value else PASS
 
 
+@trait("peermem", rank=bool)
 def _peermem(node: Node) -> Iterator[tuple[str, bool | None]]:
     yield "peermem", node.facts["nvidia"]["gpudirect"]["peermem"] if node.facts["nvidia"] else None
 
 
 @check("gpu.gpudirect", on="node")
 def gpudirect(node: Node) -> Results:
-    """NICs can reach GPU memory, through nvidia-peermem or DMA-BUF. With neither it fails if like nodes
-    have the module, and otherwise warns. Only a benchmark can prove that it works."""
+    """NICs can reach GPU memory, through nvidia-peermem or DMA-BUF. With neither it fails if any like node
+    has the module or this one had it, and otherwise warns. Only a benchmark can prove that it works."""
     nvidia = node.facts["nvidia"]
     if not nvidia or not node.gpus or not node.rails:
         return
-    support, usual = nvidia["gpudirect"], node.peers.usual(_peermem, "peermem")
+    support, usual = nvidia["gpudirect"], node.peers.best(_peermem, "peermem", node)
     if support["peermem"] or support["dma_buf"]:
         yield PASS
     elif support["dma_buf"] is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._model.node import Node
+from .._model.norms import trait
 from .registry import PASS, Results, check, unknown, unread, warn
 
 VERSIONS = {"nvidia_driver": "NVIDIA driver", "rdma_driver": "mlx5 driver", "kernel": "kernel"}
@@ -37,6 +38,7 @@ def kernel_log(node: Node) -> Results:
         yield unread("the kernel log", "kernel_log", node.gap("kernel_log"), "it was not gathered")
 
 
+@trait("versions")
 def versions(node: Node) -> Iterator[tuple[str, str | None]]:
     host, nvidia = node.facts["host"], node.facts["nvidia"]
     yield "nvidia_driver", (nvidia["driver"] if nvidia else None) or host["nvidia_driver"]
@@ -59,7 +61,7 @@ def drift(what: str, version: str, declared: str | None, usual: str | None, aspe
 def software(node: Node) -> Results:
     """The NVIDIA driver, the mlx5 driver and the kernel match `fabric_versions`, or else like nodes.
     A difference warns."""
-    for name, version in versions(node):
+    for name, version in versions.read(node):
         usual = node.peers.usual(versions, name)
         if version and usual and (node.ports or node.gpu_addresses):
             yield from drift(VERSIONS[name], version, node.declared.versions.get(name), usual.value, name)

@@ -45,11 +45,11 @@ def _or_pass(node: Node, problems: list[Problem | None]) -> Results:
         yield PASS
 
 
-@check("gpu.xid", on="node")
+@check("gpu.xid", on="node", seen="until_reset")
 def xid(node: Node) -> Results:
     """The log holds no Xid that NVIDIA's catalogue wants acted on. One that needs a reset or a reboot
-    fails for 24 hours and then warns. One that an application caused warns for 24 hours and blames no
-    hardware. Those that the catalogue ignores pass."""
+    fails until the node has rebooted or its repair is verified. One that an application caused warns for
+    24 hours and blames no hardware. Those that the catalogue ignores pass."""
     if node.gpu_addresses or _events(node, "xid"):
         yield from _or_pass(node, [_xid_problem(node, event) for event in _events(node, "xid")])
 
@@ -57,19 +57,19 @@ def xid(node: Node) -> Results:
 def _xid_problem(node: Node, event: KernelEvent) -> Problem | None:
     entry, recent = look_up(event["code"] or 0), _is_recent(node, _latest(event))
     recovered = event["code"] == 154 and re.search(r"to 0x0\b", event["text"])
-    if entry.status is None or recovered or (entry.status == "warn" and not recent):
+    report = fail if entry.status == "fail" and event["fatal"] is not False else warn
+    if entry.status is None or recovered or (report is warn and not recent):
         return None
-    report = fail if entry.status == "fail" and recent and event["fatal"] is not False else warn
     summary = f"Xid {event['code']} was logged {_when(event)}; NVIDIA's action: {entry.action}"
     aspect = f"{event['code']}" + {True: "-fatal", False: "-nonfatal", None: ""}[event["fatal"]]
     details = {"aspect": aspect, "where": address_end(node, event["pci"]), "time": _latest(event)}
     return report(entry.cause, summary, "no Xid", event["text"], **details)
 
 
-@check("gpu.sxid", on="node")
+@check("gpu.sxid", on="node", seen="until_reset")
 def sxid(node: Node) -> Results:
-    """The log holds no NVSwitch error. A fatal one fails for 24 hours and then warns; another kind warns
-    for 24 hours."""
+    """The log holds no NVSwitch error. A fatal one fails until the node has rebooted or its repair is
+    verified. Another kind warns for 24 hours."""
     # One error takes several lines, of which the first says whether it was fatal.
     errors: dict[tuple[str | None, int | None], KernelEvent] = {}
     for event in sorted(_events(node, "sxid"), key=lambda event: (None, False, True).index(event["fatal"])):
@@ -79,7 +79,7 @@ def sxid(node: Node) -> Results:
         recent, kind = _is_recent(node, _latest(event)), "fatal " if event["fatal"] else ""
         if recent or event["fatal"]:
             summary = f"the NVSwitch logged the {kind}SXid {event['code']} {_when(event)}"
-            report = fail if recent and event["fatal"] else warn
+            report = fail if event["fatal"] else warn
             details = {
                 "aspect": str(event["code"]),
                 "where": address_end(node, event["pci"]),
@@ -107,7 +107,7 @@ def _since_start_up(node: Node, port: Port, kind: str) -> list[float]:
     ]
 
 
-@check("link.events", on="rail")
+@check("link.events", on="rail", seen="over_time")
 def link_events(node: Node, port: Port) -> Results:
     """In the last 24 hours, leaving out the first 10 minutes after boot, the kernel logged no trouble at
     the rail. Five link drops or a fatal adapter error fail; fewer drops or a module error warn."""

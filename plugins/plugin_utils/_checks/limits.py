@@ -78,8 +78,10 @@ def rise_problem(
         for change, words, at_once in windows:
             if change and change.rise and (at_once or threshold.reached_by(change)):
                 least = "" if change.state == "measured" else "at least "
-                span = duration(change.seconds) + ("" if change is in_run else " ago")
-                summary = f"{name} rose by {least}{change.rise:,} {words} {span}, expected no rise"
+                span = f"{words} {duration(change.seconds)}" + ("" if change is in_run else " ago")
+                if change is not in_run and change.state == "reset":
+                    span = f"within {duration(change.seconds)} of a reboot or a reset"
+                summary = f"{name} rose by {least}{change.rise:,} {span}, expected no rise"
                 return Problem(status, limit.cause, summary, 0, change.rise, **details)
     return None
 

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...module_utils._text import pci_address
 from ...module_utils._tools.rdma_sysfs import Port
 from .._model import expectations
 from .._model.bond import working_rates
 from .._model.ends import known, port_end
 from .._model.fleet import usually_up
 from .._model.node import Node
+from .._model.norms import trait
 from .._model.rails import is_named, place
 from .._model.wording import counted, listed, whole
 from .host import drift
 from .optics import is_dark
 from .registry import PASS, Problem, Results, check, fail, unknown, unread, warn
 
+_FULL_MEMBER = 0x8000
+
 
 @check("link.rail_count", on="node")
 def rail_count(node: Node) -> Results:
-    """The node has every declared rail, or as many rails as like nodes, and a number that its GPUs can
-    share evenly. Fewer fails. A declared name that no node has is taken for a mistake in the setting."""
+    """The node has every declared rail. Otherwise it has as many as it had before and as the best of like
+    nodes, and a number that its GPUs can share evenly. Fewer fails. A declared name that no node has had is
+    taken for a mistake in the setting."""
     if not node.ports:
         return
     gaps = [gap for gap in node.facts["gaps"] if gap["source"] == "ports"]
@@ -46,22 +51,32 @@ def _inferred_rails(node: Node) -> Problem | None:
     if max(numbers, default=-1) < len(numbers) and not _placed_as_usual(node):
         absent = []
     summary += f"; rail {listed(absent)} is missing" * bool(absent)
+    summary += expected.advice("fabric_rails")
     where = known(rail=absent[0] if len(absent) == 1 else None)
     return fail("rail_missing", summary, expected.value, len(numbers), where=where)
 
 
-def _rail_places(node: Node) -> Iterator[tuple[int, str]]:
-    return ((number, place(port)) for number, port in node.rails)
+@trait("rail places", rank=len)
+def _rail_places(node: Node) -> Iterator[tuple[str, tuple[tuple[int, str], ...]]]:
+    yield "places", tuple((number, place(port)) for number, port in node.rails)
 
 
 def _placed_as_usual(node: Node) -> bool:
-    usual = [(node.peers.usual(_rail_places, number), here) for number, here in _rail_places(node)]
-    return bool(usual) and all(norm and norm.votes > 1 and norm.value == here for norm, here in usual)
+    """As on a node that has more of them, so that the buses cannot have been numbered anew."""
+    whole_node = node.peers.best(_rail_places, "places", node)
+    own = {each for _, places in _rail_places.read(node) for each in places or ()}
+    return bool(own and whole_node and own < {*whole_node.value})
 
 
-def _declared_names(node: Node) -> Iterator[tuple[str, bool]]:
-    names = node.declared.rails or []
-    return ((names[rail.number], True) for rail in node.rails if names)
+@trait("rail names", rank=bool)
+def _rail_names(node: Node) -> Iterator[tuple[str | None, bool]]:
+    for _, port in node.rails:
+        yield port["name"], True
+        yield port["pci"], True
+
+
+def _is_a_known_rail(node: Node, name: str) -> bool:
+    return bool(node.peers.best(_rail_names, pci_address(name) or name.removesuffix(":1"), node))
 
 
 def _declared_rails(node: Node, names: list[str]) -> Results:
@@ -69,7 +84,7 @@ def _declared_rails(node: Node, names: list[str]) -> Results:
         where = {"device": name, "rail": number}
         if any(is_named(port, name) for port in node.ports):
             yield PASS
-        elif node.peers.usual(_declared_names, name) or (len(node.peers.nodes) == 1 and node.rails):
+        elif _is_a_known_rail(node, name) or (node.peers.size == 1 and node.rails):
             yield fail("rail_missing", f"the declared rail {name} does not exist", name, None, where=where)
         else:
             why = f"fabric_rails names {name}, which no like node has"
@@ -119,8 +134,8 @@ def state(node: Node, port: Port) -> Results:
 
 @check("link.rate", on="rail")
 def rate(node: Node, port: Port) -> Results:
-    """The rail runs at the declared rate, or else at that of like nodes and of the node's fastest rail.
-    Slower fails."""
+    """The rail runs at the declared rate, or else at that of the fastest rail of like nodes and of its own
+    past. Slower fails."""
     if port["state"] in (None, "down"):
         return
     observed, expected = port["rate_gbps"], expectations.link_rate(node, port)
@@ -129,7 +144,8 @@ def rate(node: Node, port: Port) -> Results:
     elif observed < expected.value:
         shape = " ".join(filter(None, [f"{port['lanes']}X" if port["lanes"] else "", port["speed"]]))
         summary = f"it runs at {observed:g} Gb/s{f' ({shape})' if shape else ''}, expected {expected.value:g}"
-        yield fail("degraded_link", f"{summary} {expected.basis}", whole(expected.value), whole(observed))
+        summary += f" {expected.basis}{expected.advice('fabric_link_rate_gbps')}"
+        yield fail("degraded_link", summary, whole(expected.value), whole(observed))
     else:
         yield PASS
 
@@ -142,7 +158,7 @@ def rate_floor(node: Node) -> Results:
     if port is None:
         return
     expected, floor = expectations.link_rate(node, port), expectations.hardware_rate(node, port["adapter"])
-    if not expected or not floor or not node.profile or expected.source == "declared":
+    if not expected or not floor or not node.profile or expected.is_declared:
         return
     if max(expected.value, *(sum(working_rates(each)) for _, each in node.rails)) < floor:
         summary = f"its rails run at {expected.value:g} Gb/s, expected {floor:g} for {node.profile.name}"
@@ -185,6 +201,7 @@ def address(node: Node, port: Port) -> Results:
         yield PASS if up else warn("link_down", summary, "up", interface["state"])
 
 
+@trait("firmware")
 def firmware_versions(node: Node) -> Iterator[tuple[str | None, str | None]]:
     return ((port["board_id"] or port["adapter"], port["firmware"]) for _, port in node.rails)
 
@@ -200,23 +217,34 @@ def firmware(node: Node, port: Port) -> Results:
         )
 
 
+@trait("partitions")
 def _partitions(node: Node) -> Iterator[tuple[str, tuple[int, ...] | None]]:
     for _, port in node.rails:
         if port["state"] == "active" and port["link_layer"] == "InfiniBand":
             yield place(port), tuple(sorted(port["pkeys"])) or None
 
 
+def _keys_to_have(node: Node, port: Port) -> list[int]:
+    """Those of the majority. Limited members cannot reach each other, so a rail that is no full member
+    anywhere is also held to any peer that is one."""
+    tally, usual = node.peers.tally(_partitions, place(port)), node.peers.usual(_partitions, place(port))
+    keys = {*usual.value} if usual and usual.votes * 2 > usual.total else set()
+    if not any(key & _FULL_MEMBER for key in port["pkeys"]):
+        keys |= {key | _FULL_MEMBER for key in port["pkeys"]} & {key for theirs in tally for key in theirs}
+    return sorted(key for key in keys if key & _FULL_MEMBER or key | _FULL_MEMBER not in keys)
+
+
 @check("subnet.pkeys", on="rail")
 def pkeys(node: Node, port: Port) -> Results:
     """The rail is in every partition that the same rail of most like nodes is in, with full membership
-    where they have it. A missing key warns, since tenants can differ on purpose."""
-    usual = node.peers.usual(_partitions, place(port))
-    if not usual or not port["pkeys"] or port["state"] != "active" or usual.votes * 2 <= usual.total:
+    where they have it. It is not a limited member alone where any like node is a full one. A missing key
+    warns, since tenants can differ on purpose."""
+    if not port["pkeys"] or port["state"] != "active" or port["link_layer"] != "InfiniBand":
         return
-    missing = [f"{key:#06x}" for key in usual.value if not {key, key | 0x8000} & set(port["pkeys"])]
-    if missing:
+    wanted = _keys_to_have(node, port)
+    if missing := [f"{key:#06x}" for key in wanted if not {key, key | _FULL_MEMBER} & set(port["pkeys"])]:
         has = [f"{key:#06x}" for key in port["pkeys"]]
         summary = f"it lacks the partition key {listed(missing)} that like nodes have, and has {listed(has)}"
-        yield warn("partition_mismatch", summary, [f"{key:#06x}" for key in usual.value], has)
+        yield warn("partition_mismatch", summary, [f"{key:#06x}" for key in wanted], has)
     else:
         yield PASS

@@ -12,7 +12,7 @@ from .._model.fabric.evidence import port_key, split_key, visit_gaps
 from .._model.fabric.graph import Fabric, Link, key_of
 from .._model.node import STARTING_SECONDS
 from .._model.wording import counted, moment
-from .registry import PASS, Problem, Results, check, fail, left_out, or_pass, unread, warn
+from .registry import PASS, Problem, Results, check, fail, good, left_out, unread, warn
 
 _RECENT_SECONDS = 24 * 3600
 _SHUTDOWN_SECONDS = 900  # From a host's links going down to its next boot.
@@ -62,7 +62,7 @@ def _drops(fabric: Fabric, link: Link, switch: str) -> int:
     return ((port["counters"]["second"].get("link_downed") or 0) if port["counters"] else 0) - before
 
 
-@check("subnet.flaps", on="fabric")
+@check("subnet.flaps", on="fabric", seen="over_time", by_part=True)
 def flaps(fabric: Fabric, cabling: Cabling) -> Results:
     """The subnet manager logged fewer than 4 link changes at a switch in 24 hours, leaving out those of hosts
     that restarted. OpenSM names only the switch, so the port is the one whose counter has the drops. From 10
@@ -75,8 +75,10 @@ def flaps(fabric: Fabric, cabling: Cabling) -> Results:
         yield left_out(topic, "manager_log", "it is on no checked node: set fabric_opensm_host")
     if fabric.evidence["events"] is None:
         return
+    # A log that was read in part may have held the changes.
+    in_sight = () if gaps else (*fabric.present, *(key for link in fabric.links for key in link.keys))
     if not _recent(fabric, "link_change"):
-        yield PASS
+        yield good(*in_sight)
         return
     at_switch: dict[str, dict[PortId, Link]] = {}
     for link in fabric.links:
@@ -92,7 +94,8 @@ def flaps(fabric: Fabric, cabling: Cabling) -> Results:
     for (guid, number), times in sorted(logged.items(), key=lambda item: item[0][1] is not None):
         if problem := _flapping(fabric, cabling, guid, number, at_switch[guid], times):
             problems[repr(problem.ends)] = problem  # Both ends report the same link.
-    yield from or_pass(list(problems.values()))
+    yield from problems.values()
+    yield good(*in_sight, counted=not problems)
 
 
 def _flapping(
@@ -126,7 +129,7 @@ def _flapping(
     return warn("links_changing", summary, 0, len(times), ends=ends, time=times[-1])
 
 
-@check("subnet.handover", on="fabric")
+@check("subnet.handover", on="fabric", seen="over_time")
 def handover(fabric: Fabric, cabling: Cabling) -> Results:
     """The subnet manager did not restart or hand over 3 times or more in 24 hours. That warns."""
     if fabric.evidence["events"] is None:
@@ -134,12 +137,12 @@ def handover(fabric: Fabric, cabling: Cabling) -> Results:
     minutes = sorted({int(event["time"] or 0) // 60 for event in _recent(fabric, "manager_change")})
     if len(minutes) >= 3:
         summary = f"the subnet manager changed {len(minutes)} times, last at {moment(minutes[-1] * 60)}"
-        yield warn("subnet_managers_disagree", summary, 0, len(minutes))
+        yield warn("subnet_managers_disagree", summary, 0, len(minutes), time=minutes[-1] * 60)
     else:
         yield PASS
 
 
-@check("subnet.error_events", on="fabric")
+@check("subnet.error_events", on="fabric", seen="over_time", by_part=True)
 def error_events(fabric: Fabric, cabling: Cabling) -> Results:
     """No port reported errors past a threshold of the subnet manager or UFM 3 times or more in 24 hours.
     That warns."""
@@ -154,6 +157,6 @@ def error_events(fabric: Fabric, cabling: Cabling) -> Results:
         times = _distinct([time for port in ports for time in logged.get(key_of(port), ())])
         if len(times) >= 3:
             summary = f"errors past a threshold were logged {len(times)} times, last at {moment(times[-1])}"
-            yield warn("link_errors", summary, 0, len(times), ends=fabric.ends(link))
+            yield warn("link_errors", summary, 0, len(times), ends=fabric.ends(link), time=times[-1])
         else:
-            yield PASS
+            yield good(*link.keys)

@@ -9,6 +9,7 @@ from ...module_utils._tools.nvidia_smi import Gpu
 from .._model.change import change
 from .._model.evidence import gpu_identity
 from .._model.node import Node
+from .._model.norms import trait
 from .._model.wording import listed
 from .limits import NVLINK_ERRORS, NVLINK_RECOVERY, rise_problem
 from .registry import PASS, Problem, Results, check, fail, unknown, unread, warn
@@ -26,6 +27,7 @@ def _up(gpu: Gpu) -> int | None:
     return None if "unknown" in states else len(states) - states.count("inactive")
 
 
+@trait("nvlinks", rank=int)
 def _links_up(node: Node) -> Iterator[tuple[int | None, int | None]]:
     for gpu in node.gpus:
         up = _up(gpu)
@@ -40,8 +42,9 @@ def links(node: Node, gpu: Gpu) -> Results:
     if gpu["mig"] or len(node.gpu_addresses) == 1:
         return
     up, status = _up(gpu), gpu["nvlinks"]
-    here, anywhere = node.peers.usual(_links_up, gpu["index"]), node.peers.usual(_links_up, None)
-    usual = here if here and here.total > 2 else anywhere
+    here, anywhere = node.peers.best(_links_up, gpu["index"], node), node.peers.usual(_links_up, None)
+    norms = (here,) if here and here.total > 2 else (here, anywhere)
+    usual = max(filter(None, norms), key=lambda norm: norm.value, default=None)
     expected = node.profile.nvlinks if node.profile else usual.value if usual else 0
     if not expected:
         return
@@ -61,7 +64,8 @@ def links(node: Node, gpu: Gpu) -> Results:
             f"; inactive: {listed(down)}" if down else ""
         )
         # PCIe cards are bridged in pairs or not at all, so one that has no link may never have had any.
-        unbridged = not node.profile and not up and usual is anywhere
+        known_here = usual is here and here and (not here.votes or 2 * here.votes > here.total > 2)
+        unbridged = not node.profile and not up and not known_here
         yield (warn if unbridged else fail)("nvlink_down", summary, expected, up)
 
 
@@ -82,7 +86,7 @@ def _slow_links(node: Node, gpu: Gpu) -> Problem | None:
     return PASS
 
 
-@check("gpu.nvlink_errors", on="gpu")
+@check("gpu.nvlink_errors", on="gpu", seen="over_time")
 def errors(node: Node, gpu: Gpu) -> Results:
     """No NVLink error counter rose past its limit, within the run or since the GPU was last seen. A high
     total warns on the first observation. Errors that FEC corrected do not count."""
@@ -91,14 +95,13 @@ def errors(node: Node, gpu: Gpu) -> Results:
         if _up(gpu):
             yield unread("NVLink errors", "nvlink", node.gap("nvlink_errors"), "no counters were listed")
         return
-    earlier, ago = node.earlier(gpu_identity(gpu)) or ({}, 0)
     problems = []
     for key, total in samples["second"].items():
         link, _, counter = key.partition("/")
         name = f"{counter} of NVLink {link}"
         limit = NVLINK_RECOVERY if "recovery" in counter and "successful" not in counter else NVLINK_ERRORS
         in_run = change(key, samples["first"].get(key, 0), total, samples["seconds"])
-        since = change(key, earlier.get(key, 0), total, ago) if "nvlink_read" in earlier else None
+        since = node.since_seen(gpu_identity(gpu), key, total, read_if="nvlink_read")
         problem = rise_problem(name, limit, in_run, since, aspect=key)
         if not problem and not since and limit.total and total >= limit.total:
             problem = warn(
@@ -134,6 +137,7 @@ def fabric(node: Node, gpu: Gpu) -> Results:
         yield PASS
 
 
+@trait("in a domain", rank=bool)
 def _in_a_domain(node: Node) -> Iterator[tuple[str, bool]]:
     return (("domain", gpu["fabric"]["domain"] is not None) for gpu in node.gpus)
 
@@ -141,9 +145,9 @@ def _in_a_domain(node: Node) -> Iterator[tuple[str, bool]]:
 @check("gpu.nvlink_domain", on="node")
 def domain(node: Node) -> Results:
     """Where NVLink spans a rack, all of a node's GPUs are in one domain (ClusterUUID and clique). A split
-    fails, and so does no domain at all when like nodes have one. HGX boards have none."""
+    fails, and so does no domain at all when a like node has one, or this one had. HGX boards have none."""
     domains = Counter(gpu["fabric"]["domain"] for gpu in node.gpus if gpu["fabric"]["state"] == "Completed")
-    usual = node.peers.usual(_in_a_domain, "domain")
+    usual = node.peers.best(_in_a_domain, "domain", node)
     if not domains or not usual or not (usual.value or any(domains)):
         return
     if len(domains) > 1 or None in domains:

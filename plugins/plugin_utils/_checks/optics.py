@@ -8,13 +8,12 @@ from statistics import median
 
 from ...module_utils._tools.mlxlink import Sensor
 from ...module_utils._tools.rdma_sysfs import Port
-from .._model.change import change
 from .._model.evidence import port_identity
 from .._model.light import Reading, optic_identity
 from .._model.node import Node
 from .._model.wording import duration
 from .counters import readings
-from .registry import PASS, Problem, Results, check, fail, or_pass, unread, warn
+from .registry import PASS, Problem, Results, check, fail, good, or_pass, unread, warn
 
 _DARK_DBM = -30.0
 _POWER_MARGIN_DB = 1.0
@@ -67,7 +66,7 @@ def _against_limits(port: Port, sensor: Sensor | None, verb: str, unit: str, mar
     low, high = sensor["low"], sensor["high"]
     for lane, value in lanes_in_use(port, sensor).items():
         if low + margin <= value <= high:
-            yield PASS
+            yield good(str(lane))
             continue
         outside = not low <= value <= high
         relation = "outside" if outside else f"within {margin:g} dB of the end of"
@@ -79,7 +78,7 @@ def _against_limits(port: Port, sensor: Sensor | None, verb: str, unit: str, mar
         )
 
 
-@check("optics.rx_power", on="rail")
+@check("optics.rx_power", on="rail", by_part=True)
 def rx_power(node: Node, port: Port) -> Results:
     """Each lane's received power is inside the module's alarm limits. Outside fails, and within 1 dB of
     the lower limit warns."""
@@ -87,21 +86,21 @@ def rx_power(node: Node, port: Port) -> Results:
         yield from _against_limits(port, port["optics"]["rx_power_dbm"], "receives", "dBm", _POWER_MARGIN_DB)
 
 
-@check("optics.tx_power", on="rail")
+@check("optics.tx_power", on="rail", by_part=True)
 def tx_power(node: Node, port: Port) -> Results:
     """The same for each lane's transmitted power."""
     if port["optics"]:
         yield from _against_limits(port, port["optics"]["tx_power_dbm"], "sends", "dBm", _POWER_MARGIN_DB)
 
 
-@check("optics.bias", on="rail")
+@check("optics.bias", on="rail", by_part=True)
 def bias(node: Node, port: Port) -> Results:
     """Each laser's bias current is inside the module's limits while the link is up. Outside fails."""
     if port["optics"] and port["state"] != "down":
         yield from _against_limits(port, port["optics"]["bias_ma"], "has a laser bias of", "mA")
 
 
-@check("optics.lane_balance", on="rail")
+@check("optics.lane_balance", on="rail", by_part=True)
 def lane_balance(node: Node, port: Port) -> Results:
     """No lane is 3 dB or more below the median of the module's other lanes, in either direction. That
     warns even inside the alarm limits, which are wide enough to hide a failing lane."""
@@ -113,12 +112,12 @@ def lane_balance(node: Node, port: Port) -> Results:
         if len(lanes) < 2:
             continue
         if max(lanes.values()) - min(lanes.values()) < _LANE_GAP_DB - 0.01:
-            yield PASS
+            yield good(verb)
             continue
         lane = min(lanes, key=lanes.__getitem__)
         others = round(median(power for other, power in lanes.items() if other != lane), 2)
         if others - lanes[lane] < _LANE_GAP_DB:
-            yield PASS
+            yield good(verb)
             continue
         summary = f"lane {lane} {verb} {lanes[lane]:g} dBm, expected about {others:g} like the other lanes"
         yield warn("degraded_optical_path", summary, others, lanes[lane], aspect=verb, where={"lane": lane})
@@ -152,7 +151,7 @@ def _falling_lanes(port: Port, sensor: Sensor, past: list[Reading]) -> Iterator[
         yield warn("optic_decay", summary, powers[0], now, aspect=str(lane), where={"lane": lane})
 
 
-@check("optics.module", on="rail")
+@check("optics.module", on="rail", by_part=True)
 def module(node: Node, port: Port) -> Results:
     """The module's temperature and voltage are inside its limits. Outside fails, and a temperature within
     5 C of the upper limit warns."""
@@ -167,14 +166,14 @@ def module(node: Node, port: Port) -> Results:
             continue
         low, high, value = sensor["low"], sensor["high"], sensor["values"][0]
         if low <= value <= high - margin:
-            yield PASS
+            yield good(what)
             continue
         summary = f"the module's {what} is {value:g} {unit}, expected {low:g} to {high - margin:g}"
         report = warn if low <= value <= high else fail
         yield report("module_environment", summary, [low, high], value, aspect=what)
 
 
-@check("optics.ber", on="rail")
+@check("optics.ber", on="rail", seen="over_time")
 def ber(node: Node, port: Port) -> Results:
     """The bit error rate after FEC is at most 1E-12, and before FEC at most 1E-5. These are averages since
     the last clear, so alone they warn; 1E-9 or worse fails while the port's errors are rising."""
@@ -198,9 +197,9 @@ def ber(node: Node, port: Port) -> Results:
 
 
 def _errors_rise(node: Node, port: Port) -> bool:
-    earlier, ago = node.earlier(port_identity(port)) or ({}, 0)
     now = port["optics"]["effective_errors"] if port["optics"] else None
-    rises = [change("effective_errors", earlier.get("effective_errors"), now, ago).rise]
+    since = node.since_seen(port_identity(port), "effective_errors", now)
+    rises = [since.rise if since else None]
     rises += [r.in_run.rise for r in readings(node, port) if r.name in ("symbol_error", "port_rcv_errors")]
     return any((rise or 0) > 1 for rise in rises)
 

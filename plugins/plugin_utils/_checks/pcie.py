@@ -10,13 +10,13 @@ from ...module_utils._tools.nvidia_smi import Gpu
 from ...module_utils._tools.pci_sysfs import PciDevice
 from ...module_utils._tools.rdma_sysfs import Port
 from .._model import expectations
-from .._model.change import change
 from .._model.ends import address_end
 from .._model.evidence import gpu_identity
 from .._model.node import Node, per_node, per_pci_tree
+from .._model.norms import Usual, trait
 from .._model.wording import listed, whole
 from .limits import PCIE_REPLAYS, rise_problem
-from .registry import PASS, Problem, Results, check, fail, not_installed, unread, warn
+from .registry import PASS, Problem, Results, check, fail, good, not_installed, unread, warn
 
 _GTS_BY_GENERATION = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
 _NODES_FOR_A_NORM = 3
@@ -81,23 +81,25 @@ def _gpu_path(node: Node, gpu: Gpu) -> list[_Link]:
     return [*path, _Link(gpu["pci"] or "", (gpu["name"], most["speed"]), True, now, most)]
 
 
+@trait("pcie links", rank=float)
 def _readings(node: Node) -> Iterator[tuple[Hashable, float | None]]:
     paths = [_path(node, port["pci"]) for _, port in node.rails] + [path for _, path in _gpu_paths(node)]
+    declared = {*node.gpu_addresses} if node.declared.gpu_pcie_width else ()
     for link in {link.address: link for path in paths for link in path}.values():
         for measure, value in link.now.items():
-            yield (measure, link.address), value
-            yield (measure, link.kind), value
+            if measure != "width" or link.address not in declared:
+                yield (measure, link.kind, link.address), value
+                yield (measure, link.kind), value
 
 
-def _usual(node: Node, link: _Link, measure: str) -> float:
-    """What this link has on like nodes or, with too few of those, what links of its kind have."""
-    here = node.peers.usual(_readings, (measure, link.address))
-    usual = (
-        here
-        if here and here.total >= _NODES_FOR_A_NORM
-        else node.peers.usual(_readings, (measure, link.kind))
-    )
-    return usual.value if usual else 0
+def _norm(node: Node, link: _Link, measure: str) -> Usual[float] | None:
+    """The best that this link has had, here or on like nodes. With too few of those, links of its kind count
+    too, by their majority, since slots of one node can differ by design."""
+    here = node.peers.best(_readings, (measure, link.kind, link.address), node)
+    if here and here.total >= _NODES_FOR_A_NORM:
+        return here
+    alike = node.peers.usual(_readings, (measure, link.kind))
+    return max(filter(None, (alike, here)), key=lambda norm: norm.value, default=None)
 
 
 def _gbps(link: _Link) -> float | None:
@@ -109,13 +111,18 @@ def _judge(
     node: Node, link: _Link, measure: str, starved: bool, declared: float | None = None
 ) -> Problem | None:
     now, most = link.now[measure] or 0, link.most[measure] or 0
-    usual = _usual(node, link, measure)
+    norm = _norm(node, link, measure)
+    usual = norm.value if norm else 0
     expected = declared or (usual if now < usual else most)
     if now >= expected:
         return PASS
     spell = "x{:g}".format if measure == "width" else "{:g} GT/s".format
     which = "its PCIe link" if link.own else f"the PCIe link above it, at {link.address},"
     basis = "as declared" if declared else "as on like links" if now < usual else "as both ends support"
+    if norm and not norm.votes and now < usual and not declared:
+        basis = norm.basis
+    if measure == "width" and link.address in node.gpu_addresses and norm and 2 * norm.votes <= norm.total:
+        basis += "" if declared else "; if it is built so, declare fabric_gpu_pcie_width for it"
     summary = f"{which} is at {spell(now)}, expected {spell(expected)} {basis}"
     report = fail if declared or now < usual or starved else warn
     return report("pcie_link_degraded", summary, whole(expected), whole(now), aspect=link.address)
@@ -144,18 +151,18 @@ def _links(node: Node, measure: str) -> Results:
         if link.now[measure] and link.address not in judged:
             judged.add(link.address)
             problem = _judge(node, link, measure, starved, declared)
-            yield problem and replace(problem, where=address_end(node, address))
+            yield replace(problem, where=address_end(node, address)) if problem else good(link.address)
 
 
-@check("pcie.width", on="node")
+@check("pcie.width", on="node", by_part=True)
 def width(node: Node) -> Results:
-    """Every link between the root and a rail or GPU is as wide as on like nodes, and as both its ends
-    support. Narrower fails, or warns where it is the same everywhere and still carries the rail. A GPU's
-    own link is held to `fabric_gpu_pcie_width`, to x16 on HGX boards, and otherwise only to its peers."""
+    """Every link between the root and a rail or GPU is as wide as it was, as on any like node, and as both
+    its ends support. Narrower fails, or warns where it is the same everywhere and still carries the rail. A
+    GPU's own link is held to `fabric_gpu_pcie_width`, to x16 on HGX boards, and otherwise to its peers."""
     return _links(node, "width")
 
 
-@check("pcie.speed", on="node")
+@check("pcie.speed", on="node", by_part=True)
 def speed(node: Node) -> Results:
     """The same for each link's speed. A GPU's own link is only judged while the GPU is busy."""
     return _links(node, "speed")
@@ -232,6 +239,7 @@ def iommu(node: Node) -> Results:
         yield warn("iommu_translating", summary, "passthrough", mode) if mode == "translated" else PASS
 
 
+@trait("numa nodes")
 def _numa_nodes(node: Node) -> Iterator[tuple[str, int | None]]:
     ours = [port["pci"] or "" for _, port in node.rails] + node.gpu_addresses
     return ((address, node.pci[address]["numa_node"]) for address in ours if address in node.pci)
@@ -243,7 +251,7 @@ def numa(node: Node) -> Results:
     from the BIOS, warns."""
     pairs = [
         (address, found, usual.value)
-        for address, found in _numa_nodes(node)
+        for address, found in _numa_nodes.read(node)
         if (usual := node.peers.usual(_numa_nodes, address)) and usual.votes * 2 > usual.total
     ]
     moved = [(address, found, usual) for address, found, usual in pairs if found != usual]
@@ -256,10 +264,9 @@ def numa(node: Node) -> Results:
         yield PASS
 
 
-@check("pcie.replays", on="gpu")
+@check("pcie.replays", on="gpu", seen="over_time")
 def replays(node: Node, gpu: Gpu) -> Results:
     """A GPU's PCIe replays have not risen by 8 a minute since it was last seen. That warns."""
-    earlier, ago = node.earlier(gpu_identity(gpu)) or ({}, 0)
-    since = change("pcie_replays", earlier.get("pcie_replays"), gpu["pcie"]["replays"], ago)
-    if since.state != "unreadable":
+    since = node.since_seen(gpu_identity(gpu), "pcie_replays", gpu["pcie"]["replays"])
+    if since and since.state != "unreadable":
         yield rise_problem("the PCIe replay count", PCIE_REPLAYS, None, since)

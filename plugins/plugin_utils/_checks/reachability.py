@@ -10,7 +10,9 @@ from .registry import Results, unknown
 
 def unmeasured_node(cabling: Cabling, host: str, failure: Failure) -> Results:
     cause, why = "node_not_read", failure["detail"]
-    if failure["reason"] == "unreachable":
+    if failure["reason"] == "mistaken":
+        cause = "wrong_machine"
+    elif failure["reason"] == "unreachable":
         cause, states = "node_unreachable", cabling.link_states.get(host, [])
         if "active" in states:
             cause = "management_path"

@@ -16,6 +16,8 @@ from .._model.finding import End, Status
 from .._model.sources import SOURCES
 
 Scope = Literal["node", "rail", "gpu", "fabric", "benchmarks", "job"]
+# A fault that comes and goes is seen over time, so one quiet look does not show that it is gone.
+Seen = Literal["at_once", "over_time", "until_reset"]
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,20 @@ class Problem:
     group: str | None = None  # Findings in different places that are one fault share this.
 
 
+@dataclass(frozen=True, slots=True)
+class Good:
+    """A pass that says which parts it stands for, in a check that may read some parts and miss others."""
+
+    parts: tuple[str, ...]
+    counted: bool = True  # Among the report's passes.
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+
 LEFT_OUT = "left_out"
 PASS = None
-Results = Iterator[Problem | None]
+Results = Iterator[Problem | Good | None]
 F = TypeVar("F", bound=Callable[..., Results])
 
 
@@ -48,20 +61,28 @@ class Check:
     scope: Scope
     run: Callable[..., Results]
     documentation: str
+    seen: Seen
+    by_part: bool
 
 
 CHECKS: list[Check] = []
 
 
-def check(name: str, on: Scope) -> Callable[[F], F]:
+def check(name: str, on: Scope, seen: Seen = "at_once", by_part: bool = False) -> Callable[[F], F]:
     """Register a function of a node, of a node and a rail or GPU, of the fabric and its cabling, or of
-    the benchmarks and the nodes."""
+    the benchmarks and the nodes. One that goes `by_part` names what it has read with `good`."""
 
     def register(function: F) -> F:
-        CHECKS.append(Check(name, on, function, " ".join((inspect.getdoc(function) or "").split())))
+        documentation = " ".join((inspect.getdoc(function) or "").split())
+        CHECKS.append(Check(name, on, function, documentation, seen, by_part))
         return function
 
     return register
+
+
+def good(*parts: str, counted: bool = True) -> Good:
+    """On a node a part is a finding's aspect. In the fabric it is a port's key, or a switch's GUID."""
+    return Good(parts, counted)
 
 
 def fail(cause: str, summary: str, expected: object, observed: object, **details: Any) -> Problem:
@@ -93,5 +114,5 @@ def left_out(topic: str, source: str | None, why: str, **details: Any) -> Proble
     return unknown(topic, why, LEFT_OUT, source=source, required=False, **details)
 
 
-def or_pass(problems: Sequence[Problem]) -> Results:
-    yield from problems if problems else (PASS,)
+def or_pass(problems: Sequence[Problem], *parts: str) -> Results:
+    yield from problems if problems else (good(*parts) if parts else PASS,)

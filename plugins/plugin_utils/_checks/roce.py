@@ -72,7 +72,7 @@ def switch_mtu(node: Node, port: Port) -> Results:
         )
 
 
-@check("roce.queue_pairs", on="rail")
+@check("roce.queue_pairs", on="rail", seen="over_time")
 def queue_pairs(node: Node, port: Port) -> Results:
     """No queue pair is in error. One that is warns: a dead peer or any hop can have caused it."""
     broken = port["roce"]["queue_pairs_in_error"] if port["roce"] else None

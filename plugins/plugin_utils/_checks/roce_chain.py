@@ -61,11 +61,7 @@ def breaks(node: Node, port: Port, roce: Roce) -> list[Problem]:
     """Past a break the wanted lane is followed, so that one run shows all that has to be put right."""
     qos, wanted = roce["qos"], wanted_lane(node)
     if qos is None or qos["trust"] is None:
-        gap, hops = node.gap("qos", port["name"]), _around_the_nic(node, port, roce)
-        return [
-            unread("the NIC's QoS", "qos", gap, "the NIC does not show what it trusts", aspect="nic"),
-            *hops,
-        ]
+        return _around_the_nic(node, port, roce)
     if (level := tagged_priority(node, port, roce)) is not None:
         return [*_at_nic(node, roce, level), *_at_switch(node, port, Lane(0, level), "pcp")]
     found = class_of(node, roce) or 0
@@ -86,17 +82,17 @@ def breaks(node: Node, port: Port, roce: Roce) -> list[Problem]:
 def _around_the_nic(node: Node, port: Port, roce: Roce) -> list[Problem]:
     """The other hops can still be judged, unless this rail may have a lane of its own."""
     found, wanted = class_of(node, roce), wanted_lane(node)
-    if is_on_a_vlan(port) or (found and found // 4 != wanted.dscp):
-        return []
-    known, hops = not lane_is_guessed(node), list[Problem]()
+    own_lane = is_on_a_vlan(port) or (found and found // 4 != wanted.dscp)
+    known, hops = not own_lane and not lane_is_guessed(node), list[Problem]()
     # Where the lane is a guess, a rail can still lack what like ones have.
-    if known or on_most_rails(node, "class"):
+    if known or (not own_lane and on_most_rails(node, "class")):
         hops += _class(node, roce, wanted)
-    if known or (found and wanted.priority in (on_most_rails(node, "ecn") or ())):
+    if known or (not own_lane and found and wanted.priority in (on_most_rails(node, "ecn") or ())):
         hops += _ecn(node, roce, wanted.priority)
     if known:
         hops += _at_switch(node, port, wanted, "dscp")
-    return [problem for problem in hops if problem.status != "unknown"]
+    gap, why = node.gap("qos", port["name"]), "the NIC does not show what it trusts"
+    return [unread("the NIC's QoS", "qos", gap, why, aspect="nic" if known else ""), *hops]
 
 
 def nic_breaks(node: Node, roce: Roce, lane: Lane) -> list[Problem]:

@@ -12,7 +12,7 @@ from .._model.fabric.graph import Fabric, key_of
 from .._model.node import FarEnd, Node
 from .._model.roce import carries, roce_rails, wanted_lane, wanted_mtu
 from .._model.wording import listed
-from .registry import PASS, Problem, Results, check, fail, or_pass, unread, warn
+from .registry import Problem, Results, check, fail, good, or_pass, unread, warn
 from .roce_chain import switch_breaks
 
 
@@ -56,7 +56,7 @@ def uplinks(fabric: Fabric) -> Iterator[tuple[str, FarEnd, Node]]:
             yield key, fabric.far_ends[key], node
 
 
-@check("switch.uplink_qos", on="fabric")
+@check("switch.uplink_qos", on="fabric", by_part=True)
 def uplink_qos(fabric: Fabric, cabling: Cabling) -> Results:
     """Each port between two switches has the trust, DSCP map, PFC and ECN of the rails' lane, and room for
     their packets. Otherwise it fails."""
@@ -70,7 +70,8 @@ def uplink_qos(fabric: Fabric, cabling: Cabling) -> Results:
             problems.append(fail("switch_mtu", summary, wanted, found, aspect="mtu"))
         ends = [fabric.end(key)]
         yield from or_pass(
-            [replace(p, summary=p.summary if p.topic else f"it {p.summary}", ends=ends) for p in problems]
+            [replace(p, summary=p.summary if p.topic else f"it {p.summary}", ends=ends) for p in problems],
+            key,
         )
 
 
@@ -83,11 +84,11 @@ def unwatched(fabric: Fabric) -> dict[str, list[FarEnd]]:
     return ports
 
 
-@check("switch.pfc_watchdog", on="fabric")
+@check("switch.pfc_watchdog", on="fabric", by_part=True)
 def pfc_watchdog(fabric: Fabric, cabling: Cabling) -> Results:
     """The watchdog is on at every port to a lossless rail, so that one stuck NIC cannot pause the fabric.
     Otherwise it warns."""
     for host, ports in unwatched(fabric).items():
         summary = f"the PFC watchdog is off on {listed(far.port['name'] for far in ports)}, expected on"
         end = known(switch=host, port=ports[0].port["name"] if len(ports) == 1 else None)
-        yield warn("pfc_watchdog", summary, "on", "off", ends=[end]) if ports else PASS
+        yield warn("pfc_watchdog", summary, "on", "off", ends=[end]) if ports else good(host)

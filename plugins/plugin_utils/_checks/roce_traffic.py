@@ -15,7 +15,7 @@ from .._model.fabric.graph import Fabric, key_of
 from .._model.node import FarEnd, Node
 from .._model.roce import wanted_lane
 from .._model.wording import counted
-from .registry import Problem, Results, check, fail, or_pass, unread, warn
+from .registry import Problem, Results, check, fail, good, or_pass, unread, warn
 from .roce_chain import OF_PFC, breaks
 from .roce_switches import uplinks
 
@@ -117,7 +117,7 @@ def _ends(fabric: Fabric, flow: Flow) -> dict[str, Any]:
     return {"ends": [fabric.end(key) for key in (flow.key, fabric.peer(flow.key)) if key]}
 
 
-@check("roce.traffic", on="fabric")
+@check("roce.traffic", on="fabric", seen="over_time", by_part=True)
 def traffic(fabric: Fabric, cabling: Cabling) -> Results:
     """A NIC that pauses its switch for half the time starts a storm, and fails; the rails that are held up by
     it are only counted. Drops on a lossless lane fail. These warn: being paused for 5% of the time, the same
@@ -134,8 +134,11 @@ def traffic(fabric: Fabric, cabling: Cabling) -> Results:
                 "pause counters", "counters", gap, "this NIC has none that is known", **_ends(fabric, flow)
             )
         elif flow.key not in storms.reached:
-            yield from or_pass([*_drops(fabric, flow), *_control(fabric, flow, marking)])
+            yield from or_pass([*_drops(fabric, flow), *_control(fabric, flow, marking)], flow.key)
     yield from _uplink_drops(fabric, storms.reached)
+    counting = (key for key, far in fabric.far_ends.items() if far.port["counters"] and watched)
+    calm = (key for key in counting if key not in storms.reached and fabric.peer(key) not in fabric.rails)
+    yield from [good(*calm, counted=False)] if watched else []
 
 
 def _is_beside(one: Flow, other: Flow) -> bool:

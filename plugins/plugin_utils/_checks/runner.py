@@ -17,7 +17,8 @@ from .._model.fabric.evidence import FabricEvidence, Intent, no_intent, nothing_
 from .._model.fabric.graph import Fabric
 from .._model.finding import End, Finding
 from .._model.load.analysis import Analysis
-from .._model.node import Node, Peers
+from .._model.node import Node
+from .._model.norms import Norms, Peers, no_norms
 from . import (  # noqa: F401 (importing them registers their checks)
     benchmark,
     benchmark_coverage,
@@ -46,7 +47,7 @@ from .custom import apply_rule
 from .gaps import family_of, settle
 from .reachability import unmeasured_node
 from .registry import CHECKS as CHECKS
-from .registry import LEFT_OUT, PASS, Problem, Results, unknown
+from .registry import LEFT_OUT, PASS, Good, Problem, Results, unknown
 
 # A finding of these families on a rail is about its whole link.
 _LINK_FAMILIES = ("link", "counters", "optics", "subnet", "roce", "benchmark")
@@ -69,9 +70,8 @@ class Outcome:
     def record(self, check: str, results: Results, end: End) -> bool:
         """Count the passes and keep the rest. Returns whether the check applied."""
         every = list(results)
-        problems = [_finding(check, problem, end) for problem in filter(None, every)]
-        self.findings += problems
-        if passed := len(every) - len(problems):
+        self.findings += [finding_of(check, each, end) for each in every if isinstance(each, Problem)]
+        if passed := _passes(every):
             self.passes[check] += passed
         return bool(every)
 
@@ -85,11 +85,13 @@ def run_checks(
     fabric_evidence: FabricEvidence | None = None,
     intent: Intent | None = None,
     analysis: Analysis | None = None,
+    norms: Norms | None = None,
 ) -> Outcome:
-    nodes, failures = fleet.nodes_from(evidence, declared)
-    groups = fleet.assemble(nodes)
+    norms = norms or no_norms()
+    nodes, failures = fleet.nodes_from(evidence, declared, norms["inventory"])
+    groups = fleet.assemble(nodes, norms)
     hosts = [item["host"] for item in evidence]
-    fabric = Fabric(fabric_evidence or nothing_yet(0), intent or no_intent(), nodes, hosts)
+    fabric = Fabric(fabric_evidence or nothing_yet(0), intent or no_intent(), nodes, hosts, norms["fleet"])
     wiring = Cabling(fabric)
     racks = wiring.racks | {name: theirs.rack for name, theirs in declared.items() if theirs.rack}
     outcome = Outcome(wiring, groups, racks, analysis, declared)
@@ -117,6 +119,10 @@ def nothing_checked() -> Outcome:
     return Outcome(Cabling(Fabric(nothing_yet(0), no_intent(), [], [])), [], {}, None)
 
 
+def _passes(results: Sequence[Problem | Good | None]) -> int:
+    return sum(each is PASS or (isinstance(each, Good) and each.counted) for each in results)
+
+
 def _check_whole(outcome: Outcome, scope: str, *given: object) -> set[str]:
     """Returns the families of which something applied."""
     checks = [check for check in CHECKS if check.scope == scope]
@@ -130,8 +136,8 @@ def _check_node(node: Node, outcome: Outcome, fabric_wide: set[str]) -> None:
         if any(results):  # Rare, so only then is it worked out which result is whose.
             for subject in subjects:
                 outcome.record(name, run(*subject), _end(*subject))
-        elif results:
-            outcome.passes[name] += len(results)
+        elif passed := _passes(results):
+            outcome.passes[name] += passed
         if results:
             applied.add(name)
     for family in sorted(set(node.declared.require) - set(map(family_of, applied)) - fabric_wide):
@@ -155,7 +161,7 @@ def _end(node: Node, part: Any = None) -> End:
     return End(node=node.name) if part is None else (port_end if "port" in part else gpu_end)(node, part)
 
 
-def results_on(node: Node, check: str, device: str | None) -> list[Problem | None]:
+def results_on(node: Node, check: str, device: str | None) -> list[Problem | Good | None]:
     """What one check says of one device, or of the node if that is what it is run on."""
     return [
         result
@@ -166,7 +172,7 @@ def results_on(node: Node, check: str, device: str | None) -> list[Problem | Non
     ]
 
 
-def _finding(check: str, problem: Problem, place: End) -> Finding:
+def finding_of(check: str, problem: Problem, place: End) -> Finding:
     end: End = {**place, **problem.where}
     ends = problem.ends or ([end] if end else [])
     first = ends[0] if ends else End()

@@ -12,7 +12,7 @@ from .._model.fabric.evidence import is_ethernet, visit_gaps
 from .._model.fabric.graph import Fabric, key_of
 from .._model.finding import End
 from .._model.wording import counted, listed
-from .registry import PASS, Results, check, fail, unread, warn
+from .registry import PASS, Results, check, fail, good, unread, warn
 from .topology import unswept
 
 
@@ -33,7 +33,7 @@ def _where(fabric: Fabric, manager: Manager) -> str:
     return short_name(fabric.end(key)) if key else manager["guid"]
 
 
-@check("subnet.manager", on="fabric")
+@check("subnet.manager", on="fabric", by_part=True)
 def manager(fabric: Fabric, cabling: Cabling) -> Results:
     """Each subnet has exactly one master subnet manager. None, or several, fails. Links stay active without
     one, until the next change."""
@@ -52,10 +52,15 @@ def manager(fabric: Fabric, cabling: Cabling) -> Results:
             summary = f"{len(masters)} subnet managers are master, expected one: {places}"
             yield fail("subnet_managers_disagree", summary, 1, len(masters), ends=ends)
         else:
-            yield PASS
+            # A subnet has no name that lasts, so its pass stands for a cause, once every subnet was seen.
+            whole = all(
+                fabric.peer(key) for key, (_, port) in fabric.rails.items() if port["state"] != "down"
+            )
+            asked_all = not any(gap["source"] == "other_managers" for gap in subnet["gaps"])
+            yield good(*["no_subnet_manager"] * whole, *["subnet_managers_disagree"] * (whole and asked_all))
 
 
-@check("subnet.agreement", on="fabric")
+@check("subnet.agreement", on="fabric", by_part=True)
 def agreement(fabric: Fabric, cabling: Cabling) -> Results:
     """Every active rail names the same subnet manager as the rest of its subnet. One that differs warns,
     since a handover during the run looks the same."""
@@ -72,13 +77,13 @@ def agreement(fabric: Fabric, cabling: Cabling) -> Results:
         for key, lid in named.items():
             summary = f"it names LID {lid} as its subnet manager, expected {expected}"
             yield (
-                PASS
+                good(key)
                 if lid == expected
                 else warn("subnet_managers_disagree", summary, expected, lid, ends=[fabric.end(key)])
             )
 
 
-@check("subnet.port_state", on="fabric")
+@check("subnet.port_state", on="fabric", by_part=True)
 def port_state(fabric: Fabric, cabling: Cabling) -> Results:
     """No link is stuck in Init or Armed at either end. That fails, or warns for an adapter outside the
     run."""
@@ -97,7 +102,7 @@ def port_state(fabric: Fabric, cabling: Cabling) -> Results:
                 ends=fabric.ends(link),
             )
         elif link.near["state"] == "active":
-            yield PASS
+            yield good(*link.keys)
 
 
 @check("subnet.ibdiagnet", on="fabric")

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from statistics import mode
-from typing import Literal
+from typing import Any, Literal
 
 from ...module_utils._subnet import SubnetPort
+from ...module_utils._subnet_counters import errors_rose
 from .._model import expectations
-from .._model.change import change
+from .._model.change import WHILE_BOOTING, change
 from .._model.ends import short_name
 from .._model.fabric.cabling import Cabling
 from .._model.fabric.evidence import is_ethernet
@@ -18,18 +19,19 @@ from .._model.fabric.graph import Fabric, Link, key_of, rate_of
 from .._model.wording import counted, listed, whole
 from .counters import Reading, at_ceiling, readings
 from .limits import PORT_LIMITS, rise_problem
-from .registry import PASS, Problem, Results, check, fail, not_installed, unread, warn
+from .registry import PASS, Problem, Results, check, fail, good, not_installed, unread, warn
 from .topology import unswept
 
 _SLOWEST_LANE_GBPS = 2.5
 _RESTART_SECONDS = 900
+_ERRORS_OF_A_RESTART = 1000
 
 
 def _kind(fabric: Fabric, link: Link) -> Hashable:
     """Links between the same kinds of device should run at the same rate."""
     if link.kind == "rail":
         node, port = fabric.rails[key_of(link.near)]
-        return id(node.peers), port["adapter"]
+        return id(node.peers), port["adapter"], node.declared.link_rate_gbps
     near, far = fabric.devices.get(link.near["node_guid"]), fabric.devices.get(link.far["node_guid"])
     return link.kind, frozenset([near and near["device_id"], far and far["device_id"]])
 
@@ -50,14 +52,21 @@ def _best(ends: tuple[SubnetPort, SubnetPort], which: Literal["enabled", "suppor
     return min(lanes for lanes, _ in limits) * min(speed for _, speed in limits) or None
 
 
-@check("switch.link_rate", on="fabric")
+@check("switch.link_rate", on="fabric", by_part=True)
 def link_rate(fabric: Fabric, cabling: Cabling) -> Results:
-    """Every link runs at the declared rate if it is a rail, else at that of links between the same kinds of
-    device. Slower fails, and says whether a port is merely configured so. It only warns where an end cannot
-    go faster, or for an adapter outside the run."""
+    """Every link runs at the declared rate if it is a rail, else at that of the fastest link between the same
+    kinds of device. Slower fails, and says whether a port is merely configured so. It only warns where an end
+    cannot go faster, or for an adapter outside the run."""
     rates = [(_kind(fabric, link), rate_of(link.near) or 0) for link in fabric.links]
     votes = Counter(vote for vote in rates if vote[1])
     usual = dict(sorted(votes, key=lambda vote: (votes[vote], vote[1])))
+    # Of a stranger's adapter, and of an Ethernet switch, the model is not known: they may differ by design.
+    comparable = {
+        vote
+        for link, vote in zip(fabric.links, rates, strict=True)
+        if link.kind == "rail" or (link.kind == "switches" and not is_ethernet(link.far["node_guid"]))
+    }
+    usual |= dict(sorted(comparable & votes.keys(), key=lambda vote: vote[1]))
     commonest = mode([rate for _, rate in rates] or [0])
     for link, (kind, rate) in zip(fabric.links, rates, strict=True):
         expected = usual.get(kind)
@@ -80,10 +89,10 @@ def link_rate(fabric: Fabric, cabling: Cabling) -> Results:
                 )
                 continue
             own = expectations.link_rate(node, port)
-            # The sweep's own majority stands, unless the node's end agrees that the link is slow.
+            # The sweep's own norm stands, unless the node's end agrees that the link is slow.
             agreed = own.value if own and port["rate_gbps"] == rate else 0
             expected = node.declared.link_rate_gbps or max(expected, agreed)
-        yield PASS if rate >= expected else _slow_link(fabric, link, rate, expected)
+        yield good(*link.keys) if rate >= expected else _slow_link(fabric, link, rate, expected)
 
 
 def _slow_link(fabric: Fabric, link: Link, rate: float, expected: float) -> Problem:
@@ -120,10 +129,11 @@ def rate_floor(fabric: Fabric, cabling: Cabling) -> Results:
         yield warn("slow_uplinks", summary, whole(rail), whole(between)) if 0 < between < rail else PASS
 
 
-@check("switch.fec", on="fabric")
+@check("switch.fec", on="fabric", by_part=True)
 def fec(fabric: Fabric, cabling: Cabling) -> Results:
     """Both ends of a link use the same FEC. It is read where a link is slow or has errors, and a difference
     fails."""
+    inspected = not any(gap["source"] == "port_settings" for each in fabric.subnets for gap in each["gaps"])
     for link in fabric.links:
         near, far = link.near["fec"], link.far["fec"]
         if near and far and near != far:
@@ -136,7 +146,13 @@ def fec(fabric: Fabric, cabling: Cabling) -> Results:
                 ends=fabric.ends(link),
             )
         elif near and far:
-            yield PASS
+            yield good(*link.keys)
+        elif inspected and all(map(_is_quiet, (link.near, link.far))):
+            yield good(*link.keys, counted=False)  # A difference would show as errors.
+
+
+def _is_quiet(port: SubnetPort) -> bool:
+    return bool(port["counters"]) and not errors_rose(port["counters"])
 
 
 def port_reading(fabric: Fabric, port: SubnetPort, name: str) -> Reading | None:
@@ -162,11 +178,11 @@ def _stayed_up(fabric: Fabric, link: Link) -> bool:
     return uptime > fabric.evidence["time"] - seen["time"] + _RESTART_SECONDS
 
 
-@check("switch.errors", on="fabric")
+@check("switch.errors", on="fabric", seen="over_time", by_part=True)
 def errors(fabric: Fabric, cabling: Cabling) -> Results:
     """No error counter rose past its limit at either end of any link, by the same limits as on a node.
-    Errors count at the end that receives them. A rise since the last run is ignored if the link's host has
-    restarted, and an adapter outside the run can only warn."""
+    Errors count at the end that receives them. If the link's host has restarted since the last run, 6 drops
+    and 1,000 errors are put down to that. An adapter outside the run can only warn."""
     for link in fabric.links:
         problems = [
             problem for port in (link.near, link.far) for problem in _port_problems(fabric, link, port)
@@ -174,7 +190,19 @@ def errors(fabric: Fabric, cabling: Cabling) -> Results:
         if problems:
             yield from problems
         elif link.far["counters"]:
-            yield PASS
+            yield good(*link.keys) if link.near["counters"] or link.kind != "switches" else PASS
+
+
+def _rise_at_switch(
+    fabric: Fabric, link: Link, reading: Reading, what: str, **details: Any
+) -> Problem | None:
+    limit, since = PORT_LIMITS[reading.name], reading.since_seen
+    if since and since.rise and not _stayed_up(fabric, link):
+        # A restart drops the link a few times, and its last and first moments are full of errors.
+        excused = 2 * WHILE_BOOTING[reading.name] if reading.name in WHILE_BOOTING else _ERRORS_OF_A_RESTART
+        counts = link.kind == "rail" and limit.fail and since.rise > excused
+        since = since._replace(rise=since.rise - excused) if counts else None
+    return rise_problem(what, limit, reading.in_run, since, **details)
 
 
 def _port_problems(fabric: Fabric, link: Link, port: SubnetPort) -> Iterator[Problem]:
@@ -190,8 +218,7 @@ def _port_problems(fabric: Fabric, link: Link, port: SubnetPort) -> Iterator[Pro
     for reading in filter(None, (port_reading(fabric, port, name) for name in sorted(names))):
         limit, what = PORT_LIMITS[reading.name], f"{reading.name} at {place}"
         details = {"aspect": f"{side}-{reading.name}", "ends": ends}
-        since = reading.since_seen if _stayed_up(fabric, link) else None
-        if problem := rise_problem(what, limit, reading.in_run, since, **details):
+        if problem := _rise_at_switch(fabric, link, reading, what, **details):
             yield replace(problem, status="warn") if link.kind == "other" else problem
         elif link.kind != "other" and reading.in_run.state == "saturated":
             summary = f"{what} is saturated, so no rise can be seen"

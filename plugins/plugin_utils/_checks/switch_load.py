@@ -7,7 +7,7 @@ from .._model.change import Change, sent_gbps
 from .._model.ends import known, short_name
 from .._model.fabric.cabling import Cabling
 from .._model.fabric.graph import Fabric, key_of, rate_of
-from .registry import PASS, Results, check, warn
+from .registry import Results, check, good, warn
 from .switch import port_reading
 
 _BUSY_SHARE = 0.5
@@ -16,7 +16,7 @@ _LEAST_WAITS_PER_SECOND = 1e7
 _WAITS_PER_WORD = 0.5
 
 
-@check("switch.uplink_load", on="fabric")
+@check("switch.uplink_load", on="fabric", seen="over_time", by_part=True)
 def uplink_load(fabric: Fabric, cabling: Cabling) -> Results:
     """A leaf spreads its traffic over its uplinks. One that is at least half full while another carries
     under a quarter as much warns."""
@@ -40,7 +40,7 @@ def uplink_load(fabric: Fabric, cabling: Cabling) -> Results:
                 "uneven_load", summary, "even", observed, ends=[known(switch=fabric.names[leaf], guid=leaf)]
             )
         else:
-            yield PASS
+            yield good(leaf)
 
 
 def _congested(waits: Change | None, words: Change | None) -> bool:
@@ -53,14 +53,14 @@ def _congested(waits: Change | None, words: Change | None) -> bool:
     )
 
 
-@check("switch.transmit_wait", on="fabric")
+@check("switch.transmit_wait", on="fabric", seen="over_time", by_part=True)
 def transmit_wait(fabric: Fabric, cabling: Cabling) -> Results:
     """No port keeps waiting to send: ten million ticks a second, and one for every two words sent, both in
     the run and, if known, since the last one. That is congestion and not a bad cable, so it warns."""
     for link in fabric.links:
         for port in (link.near, link.far):
             if port["counters"] and port["counters"]["second"].get("port_xmit_wait") == 0:
-                yield PASS
+                yield good(key_of(port))
                 continue
             waits, words = (
                 port_reading(fabric, port, "port_xmit_wait"),
@@ -87,4 +87,4 @@ def transmit_wait(fabric: Fabric, cabling: Cabling) -> Results:
                     ends=fabric.ends(link),
                 )
             else:
-                yield PASS
+                yield good(key_of(port))

@@ -22,6 +22,7 @@ from .registry import (
     Results,
     check,
     fail,
+    good,
     left_out,
     not_installed,
     unread,
@@ -96,14 +97,14 @@ def readable(fabric: Fabric, cabling: Cabling) -> Results:
         yield unread("the fabric", "sweep", None, why, aspect="unfinished")
 
 
-@check("topology.rail_linked", on="fabric")
+@check("topology.rail_linked", on="fabric", by_part=True)
 def rail_linked(fabric: Fabric, cabling: Cabling) -> Results:
     """A rail that its node calls up is also there from the switch's side. A port that is down there, or an
     adapter that does not answer the fabric, fails."""
     for key, (node, port) in fabric.rails.items():
         far = fabric.ports.get(cabling.far_key(key) or "")
         if fabric.peer(key):
-            yield PASS
+            yield good(key)
         elif far and far["state"] and port["state"] != "down" and not node.starting and is_infiniband(port):
             ends = [fabric.end(key), fabric.end(cabling.far_key(key) or "")]
             if far["state"] == "down":
@@ -142,7 +143,7 @@ def connected(fabric: Fabric, cabling: Cabling) -> Results:
             )
 
 
-@check("topology.silent_port", on="fabric")
+@check("topology.silent_port", on="fabric", by_part=True)
 def silent_port(fabric: Fabric, cabling: Cabling) -> Results:
     """Whatever is behind a switch port that is up answers. If it does not, and is not known to be a rail,
     that warns."""
@@ -153,6 +154,8 @@ def silent_port(fabric: Fabric, cabling: Cabling) -> Results:
             ends = [fabric.end(known_key) for known_key in (cabling.far_key(key), key) if known_key]
             summary = f"{short_name(ends[-1])} is up, but what is behind it does not answer"
             yield warn("silent_adapter", summary, "an answer", "none", ends=ends)
+    settled = (key for key, port in fabric.ports.items() if port["state"] == "down" or fabric.peer(key))
+    yield from [good(*settled, counted=False)] if fabric.ports else []
 
 
 def lost_switches(fabric: Fabric) -> Counter[str]:
@@ -171,29 +174,31 @@ def lost_switches(fabric: Fabric) -> Counter[str]:
     )
 
 
-@check("topology.switch_lost", on="fabric")
+@check("topology.switch_lost", on="fabric", by_part=True)
 def switch_lost(fabric: Fabric, cabling: Cabling) -> Results:
-    """Every switch that was seen in the last 7 days is still there. One that is gone fails."""
+    """Every switch that has been seen is still there. One that is gone fails."""
     lost = lost_switches(fabric)
     for guid, links in lost.items():
         summary = f"it is gone from the fabric, with {counted(links, 'link')}"
         yield fail(
             "switch_lost", summary, "present", "gone", ends=[known(switch=fabric.names[guid], guid=guid)]
         )
-    if fabric.memory["ports"] and fabric.subnets and not lost:
-        yield PASS
+    if fabric.subnets:
+        yield good(*fabric.present, counted=bool(fabric.memory["ports"]) and not lost)
 
 
-@check("topology.uplinks", on="fabric")
+@check("topology.uplinks", on="fabric", by_part=True)
 def uplinks(fabric: Fabric, cabling: Cabling) -> Results:
-    """No link between switches that was seen in the last 7 days is gone, and each leaf has as many uplinks
-    as most leaves of its model. A lost link fails. Fewer uplinks fail if the leaf is more oversubscribed
+    """No link between switches that has been seen is gone, and each leaf has as many uplinks as the best
+    leaf of its model. A lost link fails. Fewer uplinks fail if the leaf is more oversubscribed
     than the others for it, and else warn."""
     lost = _lost_links(fabric)
     for near, far in lost.items():
         ago = duration(max(fabric.evidence["time"] - fabric.memory["ports"][near]["time"], 0))
         summary = f"the link is gone, and was up {ago} ago"
         yield fail("uplink_missing", summary, "active", "down", ends=[fabric.end(near), fabric.end(far)])
+    if between := [key for link in fabric.links if link.kind == "switches" for key in link.keys]:
+        yield good(*between, counted=False)
     explained = {*lost, *lost.values(), *(key for key in cabling.partners if not fabric.peer(key))}
     for leaves in _leaves(fabric):
         yield from _fewer_than_usual(fabric, leaves, explained)
@@ -233,13 +238,16 @@ def _leaves(fabric: Fabric) -> list[dict[str, dict[PortId, str]]]:
 
 def _fewer_than_usual(fabric: Fabric, leaves: dict[str, dict[PortId, str]], explained: set[str]) -> Results:
     counts = Counter(map(len, leaves.values()))
-    usual = max(counts, key=lambda count: (counts[count], count))
+    # A link to a switch that no other leaf has, such as one for storage, makes no leaf a better one.
+    spines = Counter(spine for uplinks in leaves.values() for spine in {*uplinks.values()})
+    shared = (sum(spines[spine] > 1 for spine in uplinks.values()) for uplinks in leaves.values())
+    usual = max([max(counts, key=lambda count: (counts[count], count)), *({*shared} & counts.keys())])
     whole_leaves = [guid for guid in leaves if len(leaves[guid]) == usual]
     usual_ports = Counter(number for guid in whole_leaves for number in leaves[guid])
     most_adapters = max(fabric.adapters_on[guid] for guid in whole_leaves)
     for guid, has in leaves.items():
         if len(has) >= usual:
-            yield PASS
+            yield good(f"all uplinks of {guid}")
             continue
         keys = [
             port_key(guid, n)

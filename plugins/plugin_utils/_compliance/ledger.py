@@ -1,127 +1,151 @@
-"""The findings that are open, from one run to the next. One is fixed only when it was measured again."""
+"""The fleet's state in an output folder: the summaries, and history.json, which saves folding them anew."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import date, timedelta
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from ...module_utils._history.ledgers import LOCK
+from ...module_utils._history.summaries import SUFFIX, fold_file, summaries_folder, unfolded
 from ...module_utils._lock import locked
-from .._checks.runner import Outcome
-from .._model.compliance import History, Tracked
-from .._model.files import read_record, write_record
-from .._model.finding import Finding, severity
+from .._model.errors import InputError
+from .._model.files import NewerFormat, read_record, write_record
+from .._model.norms import Norms
 from .._model.run_folder import RunFolder
-from .remeasured import Remeasured, Scope, is_in_sight, scopes_of
-
-# One run with another inventory, or on a day when a switch is off, must not make it forget.
-_KEPT_WHEN_GONE = timedelta(days=30)
+from . import format_1
+from .summary import FORMAT, Known, State, Summary, fold, no_state
 
 
-class Entry(TypedDict):
-    finding: Tracked
-    scope: Scope
+@dataclass(frozen=True)
+class Ledger:
+    """A rehearsal has its own, so that it never speaks for real nodes."""
+
+    folder: Path
+    simulated: bool
+
+    @property
+    def path(self) -> Path:
+        return fold_file(self.folder, self.simulated)
+
+    def state(self, *adding: Summary) -> State:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder / ".history.lock"):
+            has_summaries = summaries_folder(self.folder, self.simulated).is_dir()
+            saved = self._checked(self.path, has_summaries) or no_state()
+            for summary in adding:
+                self._keep(summary)
+            files = unfolded(self.folder, self.simulated, saved["folded"])
+            state = fold(saved, filter(None, map(_summary_in, files)))
+            if state is not saved:
+                write_record(self.path, state)
+        return state
+
+    def adopt(self, copy: Path, has_summaries: bool) -> None:
+        """The fold that the history host has. Summaries that it lacks are folded into it here."""
+        with locked(self.folder / ".history.lock"):
+            self._checked(self.path, has_summaries=True)
+            if self._checked(copy, has_summaries):
+                copy.replace(self.path)
+
+    def _keep(self, summary: Summary) -> None:
+        file = summaries_folder(self.folder, self.simulated) / f"{summary['run']}{SUFFIX}"
+        if not file.exists():
+            write_record(file, summary)
+
+    def _checked(self, path: Path, has_summaries: bool) -> State | None:
+        """None if it has to be folded anew. One of format 1 becomes the first summary."""
+        try:
+            return read_record(path, State, FORMAT)
+        except NewerFormat:
+            raise
+        except InputError as error:
+            with suppress(InputError):
+                if migrated := format_1.as_summary(path, self.folder):
+                    self._keep(migrated)
+                    return None
+            if has_summaries:
+                return None
+            raise error
 
 
-class Ledger(TypedDict):
-    """As it stood after the named run. `announced` has the status of each finding as the webhook knows it."""
-
-    run: str | None
-    started: str | None
-    open: list[Entry]
-    announced: dict[str, Tracked]
-
-
-@contextmanager
-def opened(run: RunFolder, simulated: bool) -> Iterator[Ledger]:
-    """Saved at the end, under a lock. A rehearsal has its own, so that it never speaks for real nodes."""
-    path: Path = run.path.with_name("history-simulated.json" if simulated else "history.json")
-    with locked(path.with_name(LOCK)):
-        ledger = read_record(path, Ledger) or Ledger(run=None, started=None, open=[], announced={})
-        yield ledger
-        write_record(path, ledger)
-
-
-def track(
-    run: RunFolder, started: str, simulated: bool, outcome: Outcome, inventory: Container[str] | None
-) -> History | None:
-    """A run keeps the ledger that it met, so that judging it again gives the same history and spoils none."""
-    earlier = run.load("earlier", Ledger)
-    if earlier is None and not run.path.with_name("latest").is_symlink():
-        return None  # It was copied out of its output folder.
-    if earlier and not run.is_latest:
-        return _compare(earlier, started, outcome, inventory)[0]
-    with opened(run, simulated) as ledger:
-        if earlier is None and started < (ledger["started"] or "") and not run.is_latest:
-            return None
-        current = earlier is None or ledger["run"] == run.path.name
-        if earlier is None:
-            earlier = Ledger(run=ledger["run"], started=ledger["started"], open=ledger["open"], announced={})
-            run.save("earlier", earlier)
-        history, entries = _compare(earlier, started, outcome, inventory)
-        if current:
-            ledger.update({"run": run.path.name, "started": started, "open": entries})
-    return history
-
-
-def _compare(
-    earlier: Ledger, started: str, outcome: Outcome, inventory: Container[str] | None
-) -> tuple[History, list[Entry]]:
-    before = {entry["finding"]["id"]: entry for entry in earlier["open"]}
-    history, entries = History(since=earlier["started"], new=[], open=[], fixed=[]), []
-    findings = _tracked(outcome.findings, before)
-    remeasured = Remeasured(outcome, [entry["finding"] for entry in earlier["open"]])
-    for finding, scope in zip(findings, scopes_of(findings, outcome), strict=True):
-        was = before.pop(finding["id"])["finding"] if finding["id"] in before else None
-        now = _seen(finding, was["first_seen"] if was else started, started)
-        worse = not was or severity(now["status"]) < severity(was["status"])
-        history["new" if worse else "open"].append(now)
-        entries.append(Entry(finding=now, scope=scope))
-    for entry in before.values():
-        was, host = entry["finding"], entry["finding"]["host"]
-        if remeasured(was, entry["scope"]):
-            history["fixed"].append({**was, "measured": True})
-            continue
-        has_left = host is not None and inventory is not None and host not in inventory
-        is_gone = host is None and outcome.fabric.subnets and not is_in_sight(entry["scope"], outcome.fabric)
-        if (has_left or is_gone) and _is_long_before(was["last_seen"], started):
-            continue
-        entries.append(entry)
-        if not has_left:
-            history["open"].append({**was, "measured": False})
-    return history, entries
-
-
-def _is_long_before(earlier: str, later: str) -> bool:
+def _summary_in(file: Path) -> Summary | None:
     try:
-        return date.fromisoformat(later[:10]) - date.fromisoformat(earlier[:10]) > _KEPT_WHEN_GONE
-    except ValueError:  # Somebody may have edited run.json.
-        return False
+        return read_record(file, Summary, FORMAT)
+    except InputError as error:
+        raise InputError(f"{file.parent.name}/{error}") from error
 
 
-def _tracked(findings: Sequence[Finding], before: dict[str, Entry]) -> list[Finding]:
-    """An unknown in the place of a known fault leaves that fault open."""
-    faults = {name for name, entry in before.items() if entry["finding"]["status"] != "unknown"}
-    worst_first = sorted(findings, key=lambda finding: severity(finding["status"]))
-    chosen: dict[str, Finding] = {}
-    for finding in worst_first:
-        if finding["status"] != "unknown" or (finding["required"] and finding["id"] not in faults):
-            chosen.setdefault(finding["id"], finding)
-    return list(chosen.values())
+def begin(run: RunFolder, simulated: bool, inventory: Iterable[str], fleet: Iterable[str] = ()) -> Known:
+    """Saves what the run is judged against, so that its folder is complete by itself."""
+    state, hosts = Ledger(run.path.parent, simulated).state(), list(inventory)
+    members, shapes = {*hosts}, [look["shape"] for look in state["looks"]]
+    if members:
+        shapes = [{**each, "hosts": [host for host in each["hosts"] if host in members]} for each in shapes]
+    ever_read = (host for each in shapes for host in each["hosts"])
+    shapes = [each for each in shapes if each["hosts"]]
+    run.save("norms", Norms(inventory=hosts, fleet=sorted({*fleet, *ever_read}), shapes=shapes))
+    generation = 1 + max((look["generation"] for look in state["looks"]), default=0)
+    known = Known(
+        format=FORMAT,
+        simulated=simulated,
+        started=state["started"],
+        generation=generation,
+        open=state["open"],
+    )
+    run.save("known", known)
+    return known
 
 
-def _seen(finding: Finding, first: str, last: str) -> Tracked:
-    return Tracked(
-        id=finding["id"],
-        check=finding["check"],
-        status=finding["status"],
-        host=finding["host"],
-        device=finding["device"],
-        summary=finding["summary"],
-        first_seen=first,
-        last_seen=last,
-        measured=True,
+class _Recorded(TypedDict):
+    """recorded.json: the summaries of a run, and the status of each finding in them."""
+
+    summaries: list[str]
+    findings: dict[str, str]
+
+
+def record(run: RunFolder, ledger: Ledger, summary: Summary) -> tuple[State, bool]:
+    """The state with this run in it, and whether this is the run's first verdict. If the latest run is judged
+    again with other settings, another summary has the difference. An older one changes nothing."""
+    statuses: dict[str, str] = {each["finding"]["id"]: each["finding"]["status"] for each in summary["found"]}
+    before = run.load("recorded", _Recorded)
+    if before and (before["findings"] == statuses or not run.is_latest):
+        return ledger.state(), False
+    if before:
+        name, told = f"{run.path.name}.{len(before['summaries']) + 1}", before["findings"]
+        summary = {
+            **summary,
+            "run": name,
+            "found": [
+                {**each, "run": name}
+                for each in summary["found"]
+                if told.get(each["finding"]["id"]) != each["finding"]["status"]
+            ],
+            "settled": summary["settled"]
+            | {
+                key: [*summary["settled"].get(key, ()), *before["summaries"]]
+                for key in told
+                if told[key] != statuses.get(key)
+            },
+            "looks": [{**look, "run": name} for look in summary["looks"]],
+        }
+    state = ledger.state(summary)
+    run.save(
+        "recorded",
+        _Recorded(summaries=[*(before["summaries"] if before else ()), summary["run"]], findings=statuses),
+    )
+    return state, before is None
+
+
+def known_to(run: RunFolder) -> Known | None:
+    return read_record(run.path / "known.json", Known, FORMAT)
+
+
+def known_in_format_1(run: RunFolder, simulated: bool) -> Known | None:
+    earlier = format_1.as_summary(run.path / "earlier.json", run.path.parent)
+    if earlier is None:
+        return None
+    return Known(
+        format=FORMAT, simulated=simulated, started=earlier["started"], generation=0, open=earlier["found"]
     )

@@ -1256,6 +1256,30 @@ node_not_read:
   next_step: >-
     Mend what the message names and run again. Nodes need Python 3.9 or newer.
 
+open_from_before:
+  title: Still open from a run whose report is gone
+  layer: unknown
+  confidence: low
+  # What it was put down to is no longer known, so nothing is drained for it.
+  shared: true
+  next_step: >-
+    Run the validation or the benchmark that found it again.
+
+history_unusable:
+  title: The open findings cannot be read or saved
+  layer: unknown
+  spread: fleet
+  next_step: >-
+    Make room, or move the file that the message names away to go on without what it holds.
+
+wrong_machine:
+  title: Another machine answered
+  layer: unknown
+  spread: fleet
+  next_step: >-
+    Correct the host's ansible_host or its DNS entry. If the machine is the right one and only has the name of
+    another host, set fabric_scheduler_name to its own host name.
+
 no_fabric_hardware:
   title: No fabric to check
   layer: unknown

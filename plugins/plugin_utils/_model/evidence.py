@@ -8,15 +8,17 @@ from typing import Any, Literal, TypedDict
 from ...module_utils._facts import Facts
 from ...module_utils._tools.nvidia_smi import Gpu
 from ...module_utils._tools.rdma_sysfs import Port
+from ...module_utils._tools.system import Host
 from .files import FORMAT
 from .light import Light
 from .shape import damage
 
 Counts = dict[str, int | None]
+UNREAD = " unread"  # After a part's identity: those of its counters that the last run could not read.
 
 
 class Observation(TypedDict):
-    """A part's counters when it was last seen. They only compare within one boot."""
+    """A part's counters at the last verdict on it."""
 
     boot_id: str | None
     uptime_seconds: float
@@ -24,7 +26,7 @@ class Observation(TypedDict):
 
 
 class Failure(TypedDict):
-    reason: Literal["unreachable", "failed", "missing"]
+    reason: Literal["unreachable", "failed", "missing", "mistaken"]
     detail: str
 
 
@@ -65,9 +67,11 @@ def sound(evidence: Evidence) -> Evidence:
     return unmeasured(evidence["host"], failure, evidence["simulated"]) if wrong else evidence
 
 
-def mended_at(time: float) -> dict[str, Observation]:
-    """Among a host's last observations: what was logged up to this time has been dealt with."""
-    return {"repair": Observation(boot_id=None, uptime_seconds=0, counts={"time": int(time) + 1})}
+def mended_at(host: Host) -> dict[str, Observation]:
+    """Among a host's last observations: what was logged up to this moment has been dealt with."""
+    counts: Counts = {"time": int(host["time"]) + 1}
+    uptime = host["uptime_seconds"] or 0
+    return {"repair": Observation(boot_id=host["boot_id"], uptime_seconds=uptime, counts=counts)}
 
 
 def port_identity(port: Port) -> str:
@@ -106,6 +110,26 @@ def observations(facts: Facts) -> dict[str, Observation]:
         identity: Observation(boot_id=host["boot_id"], uptime_seconds=host["uptime_seconds"], counts=counts)
         for identity, counts in parts.items()
         if any(count is not None for count in counts.values())
+    }
+
+
+def moved_on(before: Mapping[str, Observation], now: Mapping[str, Observation]) -> dict[str, Observation]:
+    """The next run's baseline. Counters that were not read keep theirs apart, so that no rise is lost."""
+    moved = {**before, **now}
+    for identity, new in now.items():
+        moved.pop(identity + UNREAD, None)
+        for old in filter(None, (before.get(identity + UNREAD), before.get(identity))):
+            if unread := _unread(old["counts"], new["counts"]):
+                moved.setdefault(identity + UNREAD, {**old, "counts": unread})
+    return moved
+
+
+def _unread(before: Counts, now: Counts) -> Counts:
+    """Counters of NVLinks have a slash in their names, and are left out while they are zero."""
+    return {
+        name: count
+        for name, count in before.items()
+        if count is not None and now.get(name) is None and not ("/" in name and "nvlink_read" in now)
     }
 
 

@@ -1,36 +1,47 @@
-"""What a node should have: declared values first, then its like nodes and its hardware profile."""
+"""What a node should have: declared values first, then the best of like nodes and of its own past."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ...module_utils._tools.rdma_sysfs import Port
+from .fleet import is_a_design
 from .node import Node, per_node
+from .norms import trait
 from .profiles import adapter_for
+
+_DECLARED, _HARDWARE = "as declared", "for this hardware"
 
 
 class Expected(NamedTuple):
     value: float
-    source: Literal["declared", "majority", "hardware"]
+    basis: str
 
     @property
-    def basis(self) -> str:
-        return {"declared": "as declared", "majority": "as on like nodes", "hardware": "for this hardware"}[
-            self.source
-        ]
+    def is_declared(self) -> bool:
+        return self.basis == _DECLARED
+
+    def advice(self, setting: str) -> str:
+        """Where only a minority or the past speaks against the node, it may be built so."""
+        if self.basis in (_DECLARED, _HARDWARE, "as on like nodes"):
+            return ""
+        return f"; if it is built so, declare {setting} for it"
 
 
+# A node whose shape is declared says nothing of how others are built.
+@trait("counts", rank=int)
 def _counts(node: Node) -> Iterator[tuple[str, int | None]]:
-    yield "gpus", len(node.gpu_addresses) or None
-    yield "rails", len(node.rails) or None
+    yield "gpus", len(node.gpu_addresses) or None if node.declared.gpu_count is None else None
+    yield "rails", None if node.declared.rails else len(node.rails) or None
 
 
+@per_node
 def gpu_count(node: Node) -> Expected:
     if node.declared.gpu_count is not None:
-        return Expected(node.declared.gpu_count, "declared")
-    usual = node.peers.usual(_counts, "gpus")
-    count = max(usual.value if usual else 0, len(node.gpu_addresses))
+        return Expected(node.declared.gpu_count, _DECLARED)
+    best = node.peers.best(_counts, "gpus", node)
+    count = max(best.value if best else 0, len(node.gpu_addresses))
     hgx = node.profile.platform == "hgx" if node.profile else not node.gpu_addresses
     if hgx and node.has_nvswitch and not node.facts["host"]["virtual"]:
         whole_board = max(count, 8)  # Only boards of eight have NVSwitches.
@@ -38,22 +49,25 @@ def gpu_count(node: Node) -> Expected:
         whole_board = (
             next((n for n in node.profile.gpu_counts if n >= count), count) if node.profile else count
         )
-    return Expected(count, "majority") if whole_board == count else Expected(whole_board, "hardware")
+    return Expected(whole_board, best.basis if best and whole_board == count else _HARDWARE)
 
 
 def rail_count(node: Node) -> Expected:
     if node.declared.rails:
-        return Expected(len(node.declared.rails), "declared")
-    usual = node.peers.usual(_counts, "rails")
-    count, gpus = usual.value if usual else 0, int(gpu_count(node).value)
+        return Expected(len(node.declared.rails), _DECLARED)
+    gpus = int(gpu_count(node).value)
+    best = node.peers.best(_counts, "rails", node, lambda rails: is_a_design(rails, gpus))
+    count = best.value if best else 0
     # GPUs share rails evenly, so seven rails for eight GPUs means that one is gone.
     if 0 < count < gpus and gpus % count:
-        return Expected(next(n for n in range(count, gpus + 1) if gpus % n == 0), "hardware")
-    return Expected(count, "majority")
+        return Expected(next(n for n in range(count, gpus + 1) if gpus % n == 0), _HARDWARE)
+    return Expected(count, best.basis if best else _HARDWARE)
 
 
+@trait("rail rates", rank=float)
 def _rates(node: Node) -> Iterator[tuple[str | None, float | None]]:
-    return ((port["adapter"], port["rate_gbps"]) for _, port in node.rails)
+    rails = () if node.declared.link_rate_gbps else node.rails
+    return ((port["adapter"], port["rate_gbps"] if port["state"] != "down" else None) for _, port in rails)
 
 
 def link_rate(node: Node, port: Port) -> Expected | None:
@@ -64,14 +78,11 @@ def link_rate(node: Node, port: Port) -> Expected | None:
 @per_node
 def _link_rate(node: Node, model: str | None) -> Expected | None:
     if node.declared.link_rate_gbps:
-        return Expected(node.declared.link_rate_gbps, "declared")
-    usual = node.peers.usual(_rates, model)
-    if usual is None:
-        rate = hardware_rate(node, model)
-        return Expected(rate, "hardware") if rate else None
-    # Most rails can be slow at once; one fast rail beside them shows what the node is cabled for.
-    best = max((rate or 0 for adapter, rate in _rates(node) if adapter == model), default=0)
-    return Expected(best, "hardware") if best > usual.value else Expected(usual.value, "majority")
+        return Expected(node.declared.link_rate_gbps, _DECLARED)
+    if best := node.peers.best(_rates, model, node):
+        return Expected(best.value, best.basis)
+    rate = hardware_rate(node, model)
+    return Expected(rate, _HARDWARE) if rate else None
 
 
 def hardware_rate(node: Node, model: str | None) -> float | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import json
 import zlib
 from collections.abc import Mapping
@@ -21,24 +22,31 @@ def _seal(body: bytes | memoryview) -> bytes:
     return b',"crc32":"%08x"}\n' % zlib.crc32(body)
 
 
+class NewerFormat(InputError):
+    """Such a file is not damaged, and must not be replaced."""
+
+
 def write_record(path: Path, record: Mapping[str, object]) -> None:
     body = json.dumps({"format": FORMAT, **record}, separators=(",", ":")).encode()[:-1]
-    write_file(path, body + _seal(body))
+    content = body + _seal(body)
+    write_file(path, gzip.compress(content, 3, mtime=0) if path.suffix == ".gz" else content)
 
 
-def read_record(path: Path, record: type[R]) -> R | None:
+def read_record(path: Path, record: type[R], format: int = FORMAT) -> R | None:
     """None if there is no such file. Checking the shape is slow, so a file as we wrote it is spared."""
     try:
-        content = path.read_bytes()
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         document = json.loads(content)
     except FileNotFoundError:
         return None
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError, RecursionError, EOFError, zlib.error) as error:
         raise InputError(f"{path.name} cannot be read: {error}") from error
     found = document.get("format") if isinstance(document, dict) else None
-    if isinstance(found, int) and found > FORMAT:
-        raise InputError(f"{path.name} has format {found}, from a newer railcheck.fabric: upgrade to read it")
-    if found != FORMAT:
+    if isinstance(found, int) and found > format:
+        raise NewerFormat(
+            f"{path.name} has format {found}, from a newer railcheck.fabric: upgrade to read it"
+        )
+    if found != format:
         raise InputError(f"{path.name} is damaged, or was not written by railcheck.fabric")
     intact = content.endswith(_seal(memoryview(content)[: -len(_seal(b""))]))
     if not intact and (wrong := damage(document, record)):

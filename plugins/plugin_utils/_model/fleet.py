@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils._tools.rdma_sysfs import Port
 from .declared import Declared
 from .evidence import Evidence, Failure
-from .node import Node, Peers, Rail
+from .identity import mistaken
+from .node import Node, Rail
+from .norms import Kind, Norms, Peers, kind_of, trait
 from .rails import Slot, is_named, place
 
 
 def nodes_from(
-    evidence: Sequence[Evidence], declared: Mapping[str, Declared]
+    evidence: Sequence[Evidence], declared: Mapping[str, Declared], inventory: Iterable[str] = ()
 ) -> tuple[list[Node], dict[str, Failure]]:
     """The nodes that were measured, and why each other host was not."""
     nodes, failures = [], {}
@@ -25,39 +27,70 @@ def nodes_from(
             )
         else:
             failures[name] = item["failure"] or Failure(reason="missing", detail="its evidence has no facts")
-    return nodes, failures
+    wrong = mistaken(nodes, [*inventory, *(item["host"] for item in evidence)])
+    failures |= {name: Failure(reason="mistaken", detail=why) for name, why in wrong.items()}
+    return [node for node in nodes if node.name not in wrong], failures
 
 
-def assemble(nodes: Sequence[Node]) -> list[Peers]:
-    """Give each node its peers and its rails. Returns the groups of like nodes."""
-    groups: dict[Hashable, Peers] = {}
-    names = {node.gpu_pci_id: node.gpu_name for node in nodes if node.gpu_pci_id and node.gpu_name}
-    models = {node: _model(node, names.get(node.gpu_pci_id or "")) for node in nodes}
-    with_gpus = {_chassis(node): model for node, model in models.items() if node.gpu_addresses}
-    for node, model in models.items():
-        lost_its_board = not node.gpu_addresses and node.pci and node.declared.gpu_count != 0
-        node.peers = groups.setdefault(
-            with_gpus.get(_chassis(node), model) if lost_its_board else model, Peers()
-        )
+def assembled(evidence: Sequence[Evidence], declared: Mapping[str, Declared], norms: Norms) -> list[Node]:
+    nodes, _ = nodes_from(evidence, declared, norms["inventory"])
+    assemble(nodes, norms)
+    return nodes
+
+
+def assemble(nodes: Sequence[Node], norms: Norms | None = None) -> list[Peers]:
+    """Give each node its peers, its past and its rails. Returns the groups of like nodes."""
+    shapes = norms["shapes"] if norms else []
+    past = {host: (kind, shape) for shape in shapes for kind in [kind_of(shape)] for host in shape["hosts"]}
+    groups: dict[Kind, Peers] = {}
+    for node, now in _kinds(nodes).items():
+        unchanged = node.name in past and _is_still(node, now, past[node.name][0])
+        kind, node.past = past[node.name] if unchanged else (now, None)
+        node.peers = groups.setdefault(kind, Peers(kind))
         node.peers.nodes.append(node)
+    read = {node.name for node in nodes}
+    for shape in shapes:
+        hosts = [host for host in shape["hosts"] if host not in read]
+        if hosts and (group := groups.get(kind_of(shape))):
+            group.absent.append({**shape, "hosts": hosts})
     for node in nodes:
         node.rails = _declared_rails(node) if node.declared.rails else _inferred_rails(node)
     return list(groups.values())
+
+
+def _kinds(nodes: Sequence[Node]) -> dict[Node, Kind]:
+    names = {node.gpu_pci_id: node.gpu_name for node in nodes if node.gpu_pci_id and node.gpu_name}
+    kinds = {node: _kind(node, names.get(node.gpu_pci_id or "")) for node in nodes}
+    with_gpus = {_chassis(node): kind for node, kind in kinds.items() if node.gpu_addresses}
+    for node in nodes:
+        if (
+            not node.gpu_addresses and node.pci and node.declared.gpu_count != 0
+        ):  # It may have lost its board.
+            kinds[node] = with_gpus.get(_chassis(node), kinds[node])
+    return kinds
 
 
 def _chassis(node: Node) -> Hashable:
     return node.facts["host"]["product"], tuple(map(place, node.ports))
 
 
-def _model(node: Node, name_elsewhere: str | None) -> Hashable:
-    """Only what a fault cannot change: a node must not leave its group by losing a part."""
+def _kind(node: Node, name_elsewhere: str | None) -> Kind:
     host, gpus = node.facts["host"], len(node.gpu_addresses)
     gpu = node.profile.name if node.profile else node.gpu_name or name_elsewhere or node.gpu_pci_id
-    if gpu is None:  # Storage and login nodes are only alike if their adapters are.
-        return host["product"], tuple(sorted((port["adapter"] or "", port["name"]) for port in node.ports))
-    # Guests of different sizes share one product name.
-    size = 1 << (gpus - 1).bit_length() if host["virtual"] else None
-    return host["product"], gpu, size
+    if gpu is None:
+        adapters = sorted((port["adapter"] or "", port["name"]) for port in node.ports)
+        return Kind(host["product"], None, adapters=tuple(adapters))
+    return Kind(host["product"], gpu, 1 << (gpus - 1).bit_length() if host["virtual"] else None)
+
+
+def _is_still(node: Node, now: Kind, before: Kind) -> bool:
+    """Whether it is what it was, or that less some parts. Other hardware under its name starts anew."""
+    if now == before or now.product != before.product or node.declared.gpu_count is not None:
+        return now == before
+    if now.gpu is None:
+        return before.gpu is not None or len(now.adapters) < len(before.adapters)
+    unnamed = now.gpu == node.gpu_pci_id and before.gpu is not None  # The driver is down.
+    return unnamed or (now.gpu == before.gpu and (now.size or 0) < (before.size or 0))
 
 
 def _declared_rails(node: Node) -> list[Rail]:
@@ -71,7 +104,15 @@ def _declared_rails(node: Node) -> list[Rail]:
 def _inferred_rails(node: Node) -> list[Rail]:
     by_slot = [_without_spares(node, slot) for slot in node.slots]
     ports = [port for slot in by_slot for port in slot]
-    layout = node.peers.usual(_layout, "rails")
+    gpus = len(node.gpu_addresses)
+    layout = node.peers.best(_layout, "places", node, lambda places: is_a_design(len(places), gpus))
+    card = node.peers.best(_rail_card, len(layout.value), node) if layout else None
+    if layout and card and 0 < len(ports) < len(layout.value):
+        # With most of its rails gone, a node's storage ports are the best that it has by itself.
+        known = [port for port in node.ports if place(port) in layout.value and _card(port) == card.value]
+        if not any(place(port) in layout.value or _card(port) == card.value for port in ports):
+            node.doubtful = []
+            return [Rail(layout.value.index(place(port)), port) for port in sorted(known, key=place)]
     if layout and ports and set(map(place, ports)) < set(layout.value):
         # Like nodes show where the rails are, whatever this one has lost.
         ports += [
@@ -96,12 +137,33 @@ def _inferred_rails(node: Node) -> list[Rail]:
     return rails
 
 
-def _layout(node: Node) -> Iterator[tuple[str, tuple[str, ...] | None]]:
+def is_a_design(rails: int, gpus: int) -> bool:
+    """Whether a peer with so many rails shows how like nodes are built, and has not just an extra card."""
+    return 0 < rails <= gpus and (gpus % rails == 0 or 4 * rails > 3 * gpus)
+
+
+def _card(port: Port) -> str | None:
+    return port["board_id"] or port["adapter"]
+
+
+def _sure_rails(node: Node) -> list[Port]:
     """Only nodes whose hardware leaves no doubt have a say."""
-    sure = node.slots and all(len(slot.ports) == slot.needed for slot in node.slots)
-    yield "rails", tuple(place(port) for slot in node.slots for port in slot.ports) if sure else None
+    sure = not node.declared.rails and all(len(slot.ports) == slot.needed for slot in node.slots)
+    return [port for slot in node.slots for port in slot.ports] if sure else []
 
 
+@trait("rail layout", rank=len)
+def _layout(node: Node) -> Iterator[tuple[str, tuple[str, ...] | None]]:
+    yield "places", tuple(map(place, _sure_rails(node))) or None
+
+
+@trait("rail card", rank=bool)
+def _rail_card(node: Node) -> Iterator[tuple[int, str | None]]:
+    ports = _sure_rails(node)
+    return ((len(ports), _card(port)) for port in ports[:1])
+
+
+@trait("port rates", rank=float)
 def _rates(node: Node) -> Iterator[tuple[str, float]]:
     return ((place(port), port["rate_gbps"] or 0) for port in node.ports)
 
@@ -117,7 +179,7 @@ def _without_spares(node: Node, slot: Slot) -> list[Port]:
         return slot.ports
 
     def usual_rate(port: Port) -> float:
-        usual = node.peers.usual(_rates, place(port))
+        usual = node.peers.best(_rates, place(port), node, credible=lambda _: False)
         return max(usual.value if usual else 0, port["rate_gbps"] or 0)
 
     best = max(map(usual_rate, (port for each in node.slots for port in each.ports)))

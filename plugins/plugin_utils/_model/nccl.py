@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...module_utils._tools.rdma_sysfs import Port
 from .node import Node, per_node
+from .norms import trait
 
 
 @per_node
@@ -34,6 +35,7 @@ def exact_filter(node: Node) -> str:
     return "=" + ",".join(f"{port['device']}:{port['port']}" for _, port in node.rails)
 
 
+@trait("nccl settings")
 def _readings(node: Node) -> Iterator[tuple[str, bool]]:
     return ((f"{name}={value}", True) for name, value in settings_of(node).items())
 
@@ -41,4 +43,4 @@ def _readings(node: Node) -> Iterator[tuple[str, bool]]:
 def is_site_policy(node: Node, name: str) -> bool:
     """What half of the like nodes have may be a workaround that jobs rely on. More logging never is."""
     found = node.peers.usual(_readings, f"{name}={settings_of(node).get(name)}")
-    return not name.startswith("NCCL_DEBUG") and bool(found and 2 * found.votes >= len(node.peers.nodes))
+    return not name.startswith("NCCL_DEBUG") and bool(found and 2 * found.votes >= node.peers.size)

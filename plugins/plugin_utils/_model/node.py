@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from itertools import chain
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from ...module_utils._facts import Facts
 from ...module_utils._probe import Gap
 from ...module_utils._switches.base import SwitchPort
-from ...module_utils._text import natural_order
 from ...module_utils._tools.nvidia_smi import Gpu
 from ...module_utils._tools.pci_sysfs import PciDevice
 from ...module_utils._tools.rdma_sysfs import Port
+from .change import Change, after_a_reboot, change
 from .declared import Declared
-from .evidence import Counts, Observation
+from .evidence import UNREAD, Observation
 from .light import Light
+from .norms import Peers, Shape
 from .profiles import Profile, profile_for
 from .rails import Slot, find_slots
 
-V = TypeVar("V", bound=Hashable)
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Links and NVLinks are still training for this long after boot.
 STARTING_SECONDS = 600
+_CLOCK_SLACK_SECONDS = 60
 
 
 class Rail(NamedTuple):
@@ -42,41 +42,6 @@ class FarEnd(NamedTuple):
     port: SwitchPort
 
 
-@dataclass(frozen=True)
-class Usual(Generic[V]):
-    """The most common value, and how many of how many readings had it."""
-
-    value: V
-    votes: int
-    total: int
-
-
-@dataclass(eq=False)
-class Peers:
-    """Nodes of one model, the node in question included."""
-
-    nodes: list[Node] = field(default_factory=list)
-    answers: dict[Hashable, Any] = field(default_factory=dict)  # For `per_pci_tree`.
-    _tallies: dict[object, dict[Hashable, Usual[Any]]] = field(default_factory=dict)
-
-    def usual(
-        self, readings: Callable[[Node], Iterable[tuple[Hashable, V | None]]], key: Hashable
-    ) -> Usual[V] | None:
-        """The majority's value for one of the keys that `readings` gives. A tie goes to the higher."""
-        if readings not in self._tallies:
-            tallies: defaultdict[Hashable, Counter[V]] = defaultdict(Counter)
-            for (name, value), votes in Counter(chain.from_iterable(map(readings, self.nodes))).items():
-                if value is not None:
-                    tallies[name][value] = votes
-            self._tallies[readings] = {name: _most_common(tally) for name, tally in tallies.items()}
-        return self._tallies[readings].get(key)
-
-
-def _most_common(tally: Counter[V]) -> Usual[V]:
-    value = max(tally, key=lambda candidate: (tally[candidate], natural_order(str(candidate))))
-    return Usual(value, tally[value], tally.total())
-
-
 @dataclass(eq=False)
 class Node:
     """The fields with defaults are filled in by `fleet.assemble`."""
@@ -87,6 +52,7 @@ class Node:
     last_seen: dict[str, Observation]
     light: Light
     peers: Peers = field(default_factory=Peers)
+    past: Shape | None = None  # As it was last read, if it was of the same kind then.
     rails: list[Rail] = field(default_factory=list)
     # Ports that are down or slow where the hardware cannot tell a spare from a rail.
     doubtful: list[Port] = field(default_factory=list)
@@ -142,9 +108,19 @@ class Node:
         uptime = self.facts["host"]["uptime_seconds"]
         return uptime is not None and uptime < STARTING_SECONDS
 
-    @property
+    @cached_property
     def mended_at(self) -> float:
-        return self.last_seen["repair"]["counts"]["time"] or 0 if "repair" in self.last_seen else 0
+        """Up to when, on today's clock, what was logged has been dealt with. A clock can be stepped, so the
+        uptime counts where it can, and no mark that lies in the future."""
+        mark, host = self.last_seen.get("repair"), self.facts["host"]
+        if not mark:
+            return 0
+        time, booted = mark["counts"]["time"] or 0, host["boot_time"] or 0
+        if mark["boot_id"] and mark["boot_id"] != host["boot_id"]:
+            return min(time, booted)
+        if mark["boot_id"] and mark["uptime_seconds"] < (host["uptime_seconds"] or 0):
+            return booted + mark["uptime_seconds"] + 1
+        return time if time <= host["time"] + _CLOCK_SLACK_SECONDS else 0
 
     def gap(self, source: str, device: str | None = None) -> Gap | None:
         return next(
@@ -157,17 +133,17 @@ class Node:
         gap = self.gap(source, device)
         return gap["detail"] if gap else otherwise
 
-    def earlier(self, identity: str) -> tuple[Counts, float] | None:
-        """A part's counters when it was last seen in this boot, and how many seconds ago that was."""
-        seen, host = self.last_seen.get(identity), self.facts["host"]
-        if (
-            not seen
-            or not host["boot_id"]
-            or seen["boot_id"] != host["boot_id"]
-            or not host["uptime_seconds"]
-        ):
+    def since_seen(self, identity: str, name: str, now: int | None, read_if: str = "") -> Change | None:
+        """How a part's counter has moved since the last verdict. None if it has never been read. One that is
+        left out while it is zero was read if the counter `read_if` was."""
+        host, both = self.facts["host"], filter(None, map(self.last_seen.get, (identity, identity + UNREAD)))
+        seen = next((each for each in both if each["counts"].get(read_if or name) is not None), None)
+        if not seen or not host["boot_id"] or not (uptime := host["uptime_seconds"]):
             return None
-        return seen["counts"], max(host["uptime_seconds"] - seen["uptime_seconds"], 0)
+        before = seen["counts"].get(name) or 0
+        if seen["boot_id"] == host["boot_id"]:
+            return change(name, before, now, max(uptime - seen["uptime_seconds"], 0))
+        return after_a_reboot(name, before, now, uptime)
 
 
 def per_node(function: F) -> F:

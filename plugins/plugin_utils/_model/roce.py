@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from ...module_utils._tools import nccl_conf
 from ...module_utils._tools.rdma_sysfs import Port, Roce, routable_gid
 from .nccl import settings_of
 from .node import Node, per_node
+from .norms import trait
 
 _USUAL_PRIORITY = 3
 _ECN_CAPABLE = 2  # A class is four times the DSCP, and two bits for ECN.
@@ -68,7 +69,8 @@ def _own_lane(node: Node, port: Port, roce: Roce) -> Lane | None:
     return Lane(found, priority) if found and priority is not None else None
 
 
-def _readings(node: Node) -> Iterator[tuple[str, object]]:
+@trait("roce")
+def _readings(node: Node) -> Iterator[tuple[str, Hashable]]:
     for port, roce in roce_rails(node):
         found, own, qos = class_of(node, roce), _own_lane(node, port, roce), roce["qos"]
         pfc, far = qos["pfc_priorities"] if qos else [], node.far_ends.get(port["name"])
@@ -78,7 +80,7 @@ def _readings(node: Node) -> Iterator[tuple[str, object]]:
         yield "whole lane", own if own and own.priority in pfc else None
         yield "pfc", tuple(pfc) or None
         yield "map", tuple(qos["dscp_priorities"] or ()) or None if qos else None
-        yield "ecn", frozenset(ecn["notifies"]) & {*ecn["reacts"]} if (ecn := roce["ecn"]) else None
+        yield "ecn", tuple(sorted({*ecn["notifies"]} & {*ecn["reacts"]})) if (ecn := roce["ecn"]) else None
         yield "mtu", port["interface"]["mtu"] if port["interface"] else None
         if far:
             yield "switch pfc", tuple(far.port["pfc_priorities"] or ()) or None
@@ -103,8 +105,8 @@ def _priority_of(node: Node, dscp: int) -> int:
 
 def _class_for(node: Node, priority: int) -> int:
     whole = usual(node, "whole lane")
-    if whole and whole.priority == priority:
-        return int(whole.traffic_class)
+    if whole and Lane(*whole).priority == priority:
+        return Lane(*whole).traffic_class
     classes = [usual(node, "class"), _usual_class(priority), *range(4 + _ECN_CAPABLE, 256, 4)]
     fitting = (each for each in classes if each and _priority_of(node, each // 4) == priority)
     return next(fitting, _usual_class(priority))
@@ -119,7 +121,7 @@ def _chosen(node: Node) -> tuple[Lane, bool]:
     if priority is not None:
         return Lane(_class_for(node, priority), priority), True
     if whole := on_most_rails(node, "whole lane"):
-        return whole, True
+        return Lane(*whole), True
     lossy, common = node.declared.roce_lossy, on_most_rails(node, "class")
     at_switches = () if lossy else on_most_rails(node, "switch pfc") or ()
     if common and (not at_switches or _priority_of(node, common // 4) in at_switches):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -12,13 +13,26 @@ from typing import Any, TypedDict, TypeVar
 from urllib.parse import quote, unquote
 
 from ...module_utils._history.folder import link
+from ...module_utils._lock import locked
 from ...module_utils._probe import Gap
 from .errors import InputError
-from .evidence import Evidence, Failure, Observation, observations, unmeasured
-from .fabric.evidence import FabricEvidence, Intent, Memory, SwitchEvidence, no_intent, no_memory, nothing_yet
+from .evidence import Evidence, Failure, Observation, moved_on, observations, unmeasured
+from .fabric.evidence import (
+    FabricEvidence,
+    Intent,
+    Memory,
+    SwitchEvidence,
+    no_intent,
+    no_memory,
+    nothing_yet,
+    remember,
+)
 from .files import FORMAT, read_record, write_file, write_record
 from .light import Light, with_todays
+from .load.analysis import Analysis
+from .load.grading import Standard
 from .load.trial import Campaign, SavedCampaign
+from .norms import Norms, no_norms
 from .sharing import sharing
 from .wording import stamp
 
@@ -36,7 +50,11 @@ class Plan(TypedDict):
     hosts: dict[str, dict[str, Any]]
 
 
-class _LastSeen(TypedDict):
+class _ByRun(TypedDict, total=False):
+    started: str
+
+
+class _LastSeen(_ByRun):
     parts: dict[str, Observation]
 
 
@@ -77,6 +95,10 @@ class RunFolder:
     def is_latest(self) -> bool:
         return self.path.with_name("latest").resolve() == self.path.resolve()
 
+    @property
+    def is_in_its_output_folder(self) -> bool:
+        return self.path.with_name("latest").is_symlink()
+
     def plan(self) -> Plan:
         plan = self.load("run", Plan)
         if plan is None:
@@ -88,11 +110,25 @@ class RunFolder:
         if raw_output:
             write_file(self.path / "evidence" / f"{name}.raw.json.gz", raw_output)
         write_record(self.path / "evidence" / f"{name}.json", evidence)
-        # What a slice saw is remembered when the slices are joined.
-        if evidence["facts"] and not self.is_slice:
-            if evidence["light"]:
-                write_record(self._light_file(evidence["host"]), _Light(optics=evidence["light"]))
-            self.save_last_seen(evidence["host"], evidence["last_seen"] | observations(evidence["facts"]))
+
+    def move_baselines(self, evidence: Iterable[Evidence], started: str) -> None:
+        """With the verdict, and no sooner: a run that is never judged must not use up a counter's rise."""
+        for item in evidence:
+            if not item["facts"] or self._was_overtaken(item, started):
+                continue
+            if item["light"]:
+                write_record(self._light_file(item["host"]), _Light(optics=item["light"]))
+            parts = moved_on(self.last_seen(item["host"]) or item["last_seen"], observations(item["facts"]))
+            self.save_last_seen(item["host"], parts, started)
+
+    def _was_overtaken(self, evidence: Evidence, started: str) -> bool:
+        seen = self._remembered(evidence["host"])
+        return bool(seen and seen["parts"] != evidence["last_seen"] and seen.get("started", "") > started)
+
+    def _remembered(self, host: str) -> _LastSeen | None:
+        with suppress(InputError):  # The run has said so, and replaces it.
+            return read_record(self._last_seen_file(host), _LastSeen)
+        return None
 
     def save_switch(self, switch: SwitchEvidence, raw_output: bytes | None = None) -> None:
         name = f"switches/{_file_name(switch['host'])}"
@@ -104,8 +140,8 @@ class RunFolder:
         files = sorted((self.path / "switches").glob("*.json"))
         return [switch for file in files if (switch := _switch_in(file))]
 
-    def save_last_seen(self, host: str, parts: dict[str, Observation]) -> None:
-        write_record(self._last_seen_file(host), _LastSeen(parts=parts))
+    def save_last_seen(self, host: str, parts: dict[str, Observation], started: str) -> None:
+        write_record(self._last_seen_file(host), _LastSeen(parts=parts, started=started))
 
     def evidence(self, host: str) -> Evidence:
         """A host's evidence. One lost file must not keep the rest of the fleet from being judged."""
@@ -117,7 +153,7 @@ class RunFolder:
         return evidence or unmeasured(host, Failure(reason="missing", detail=detail))
 
     def last_seen(self, host: str) -> dict[str, Observation]:
-        seen = read_record(self._last_seen_file(host), _LastSeen)
+        seen = self._remembered(host)
         return seen["parts"] if seen else {}
 
     def with_its_past(self, evidence: Evidence, now: int, warn: Callable[[str], None]) -> Evidence:
@@ -172,12 +208,24 @@ class RunFolder:
         except (InputError, KeyError, TypeError) as error:
             return Campaign(required=[], unfinished=f"benchmarks.json cannot be used: {error}")
 
+    def analysis(self, standard: Standard) -> Analysis | None:
+        campaign = self.campaign()
+        return Analysis(campaign, standard) if campaign else None
+
+    def norms(self) -> Norms:
+        return self.load("norms", Norms) or no_norms()
+
     def fabric_last_seen(self) -> Memory:
         return read_record(self.path.parent / _FABRIC_MEMORY, Memory) or no_memory()
 
-    def save_fabric_last_seen(self, memory: Memory) -> None:
-        if not self.is_slice:
-            write_record(self.path.parent / _FABRIC_MEMORY, memory)
+    def move_fabric_baseline(
+        self, evidence: FabricEvidence, rails: dict[str, dict[str, str]], uplinks: bool = True
+    ) -> None:
+        with locked(self.path.parent / ".history.lock"):
+            now = evidence["last_seen"]
+            with suppress(InputError):  # An overlapping run may have gone on with it.
+                now = read_record(self.path.parent / _FABRIC_MEMORY, Memory) or now
+            write_record(self.path.parent / _FABRIC_MEMORY, remember(evidence, rails, now, uplinks))
 
     def _light_file(self, host: str) -> Path:
         return self.path.parent / "last-seen" / "light" / f"{_file_name(host)}.json"

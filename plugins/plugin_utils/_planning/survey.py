@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...module_utils._tools.system import Host
 from .._checks.runner import Outcome, run_checks
 from .._diagnosis.diagnose import diagnose
 from .._model import fleet
@@ -15,6 +16,7 @@ from .._model.fabric import ethernet
 from .._model.fabric.evidence import FabricEvidence, Intent, Memory, nothing_yet, remember
 from .._model.finding import Diagnosis
 from .._model.load.rig import Rig
+from .._model.norms import Norms
 from . import sweep
 from .admission import has_scheduler, name_in, objection, read_scheduler
 from .options import LoadOptions
@@ -39,6 +41,7 @@ class Site:
     last_seen: Callable[[str], dict[str, Observation]]
     memory: Memory
     simulated: bool
+    norms: Norms
 
     def nearest(self, node: str) -> list[str]:
         """The declared spares, and then the others by their distance in the inventory."""
@@ -67,13 +70,11 @@ class Survey:
 
     def last_seen(self, host: str) -> dict[str, Observation]:
         facts = self.evidence[host]["facts"] if host in self.evidence else None
-        return observations(facts) | mended_at(facts["host"]["time"]) if facts else {}
+        return observations(facts) | mended_at(facts["host"]) if facts else {}
 
     @property
     def memory(self) -> Memory:
-        return remember(
-            self.fabric, sweep.rail_keys(sweep.vantages(list(self.outcome.fabric.nodes.values())))
-        )
+        return remember(self.fabric, sweep.rail_keys(self.outcome.fabric.nodes.values()))
 
 
 def idle_hosts(site: Site, node: str) -> Plan[list[str]]:
@@ -111,16 +112,19 @@ def survey(
             evidence[host] = unmeasured(host, failure_of(result), site.simulated)
         else:
             facts = result["ansible_facts"]["railcheck"]
-            earlier = mended_at(facts["host"]["time"] - 1) if afresh else (since or site).last_seen(host)
+            earlier = _from_now_on(facts["host"]) if afresh else (since or site).last_seen(host)
             evidence[host] = measured(host, facts, earlier, site.simulated)
     declared = {host: site.declared(host) for host in hosts}
     memory = (since or site).memory
     fabric = yield from _sweep(
         evidence, declared, nothing_yet(now, _without_counts(memory) if afresh else memory), site
     )
-    return Survey(
-        evidence, fabric, run_checks(list(evidence.values()), declared, fabric, site.intent), site.simulated
-    )
+    outcome = run_checks(list(evidence.values()), declared, fabric, site.intent, norms=site.norms)
+    return Survey(evidence, fabric, outcome, site.simulated)
+
+
+def _from_now_on(host: Host) -> dict[str, Observation]:
+    return mended_at({**host, "time": host["time"] - 1, "uptime_seconds": (host["uptime_seconds"] or 1) - 1})
 
 
 def _facts_options(wishes: sweep.Wishes) -> dict[str, float]:
@@ -137,8 +141,7 @@ def _sweep(
     fabric: FabricEvidence,
     site: Site,
 ) -> Plan[FabricEvidence]:
-    nodes, _ = fleet.nodes_from(list(evidence.values()), declared)
-    fleet.assemble(nodes)
+    nodes = fleet.assembled(list(evidence.values()), declared, site.norms)
     hosts, wishes = sweep.vantages(nodes), site.wishes
     heard = {name for node in nodes[:1] for name in ethernet.switches_of(node)}
     leaves = [host for host in site.switches if host.partition(".")[0].casefold() in heard]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
@@ -37,7 +37,6 @@ class Vantage(TypedDict):
     fit: bool  # It has root, and no tool hung on it.
     rails: list[RailToSee]
     guids: list[str]  # Of all its ports, since a subnet manager may sit on one that is no rail.
-    keys: dict[str, str]  # Of its rails in the fabric, the Ethernet ones too.
 
 
 class Vantages(TypedDict):
@@ -79,11 +78,6 @@ def vantages(nodes: Sequence[Node]) -> list[Vantage]:
                 if is_infiniband(port) and (guid := port["guid"])
             ],
             guids=[port["guid"] for port in node.ports if port["guid"]],
-            keys={
-                port["name"]: port_key(guid, port["port"])
-                for _, port in node.rails
-                if (guid := port["node_guid"] or port["guid"])
-            },
         )
         for node in nodes
     ]
@@ -222,5 +216,13 @@ def with_our_rails(subnets: Sequence[Subnet], hosts: Sequence[Vantage]) -> list[
     return [subnet for subnet in subnets if not rails.isdisjoint(_guids(subnet))]
 
 
-def rail_keys(hosts: Sequence[Vantage]) -> dict[str, dict[str, str]]:
-    return {host["host"]: host["keys"] for host in hosts}
+def rail_keys(nodes: Iterable[Node]) -> dict[str, dict[str, str]]:
+    """Each host's rails in the fabric, the Ethernet ones too."""
+    return {
+        node.name: {
+            port["name"]: port_key(guid, port["port"])
+            for _, port in node.rails
+            if (guid := port["node_guid"] or port["guid"])
+        }
+        for node in nodes
+    }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._checks.reread import Reread, Subject, check_named
 from .._model.load.trial import case_from_json
 from .._planning.decoupling import Bench
 from .._planning.survey import MOST_PARTNERS, Survey
@@ -55,11 +56,15 @@ def partners_for(fault: Fault) -> int:
     return max([MOST_PARTNERS, *(len(test["hosts"]) for test in fault["tests"])])
 
 
-def _shows_at_once(fault: Fault) -> bool:
-    return any(
-        name.startswith(("link.state", "link.rate", "pcie.", "gpu.count", "gpu.nvlink:", "gpu.fabric"))
-        for name in fault["finding_ids"]
-    )
+def _at_once(seen: Survey, node: str, fault: Fault) -> dict[str, bool]:
+    """Those of its findings that one look shows, each with whether its part was read again."""
+    reread, ours = Reread(seen.outcome), seen.outcome.fabric.nodes[node]
+    subjects = (Subject.on(ours, name) for name in fault["finding_ids"])
+    return {
+        subject.id: reread(subject) or reread.no_longer_applies(subject)
+        for subject in subjects
+        if (check := check_named(subject.check)) and check.seen == "at_once" and check.scope != "benchmarks"
+    }
 
 
 def can_be_shown(fault: Fault, bench: Bench, node: str) -> bool:
@@ -75,11 +80,17 @@ def measure_again(context: Context, repair: Repair, bench: Bench, fault: Fault) 
     for name, other in seen.items():
         other["tests"] = known[name]["tests"] if name in known else []
     # Another fault that only load or a log showed stays until its own turn.
-    left = {name: other for name, other in known.items() if not _shows_at_once(other)} | seen
+    looks = {name: _at_once(bench.seen, context.node, other) for name, other in known.items()}
+    left = {name: other for name, other in known.items() if not any(looks[name].values())} | seen
     others = [other for name, other in left.items() if name != key]
     if key in seen:
         return Measured([seen[key], *others], seen[key]["readings"])
     doubts = blind_spots(context, repair, bench.seen)
+    if looks[key] and not any(looks[key].values()) and not known[key]["tests"]:
+        doubts.append(
+            f"{next(iter(looks[key])).partition(':')[0]}, which showed the fault, could not be read again"
+        )
+        context.require(doubts[-1:], "node")
     if SOAK in known[key]["finding_ids"]:
         _, again, not_soaked = yield from soak(context, bench)
         for still in (other for other in again if other["key"] == key):

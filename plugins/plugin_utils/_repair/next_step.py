@@ -30,7 +30,7 @@ def next_step(context: Context, repair: Repair, taken: Collection[str]) -> Next:
     """`taken` is what this run has done of the steps that every run takes, and the events that it wrote."""
     if verification := repair.verification:
         # No drain is renewed here: a run that was killed just after it resumed the node must not undo that.
-        return Next("resume", lambda: resume.last_look(context, verification))
+        return Next("resume", lambda: resume.last_look(context, repair, verification))
     if "drain" not in taken:
         return Next("drain", lambda: drain.drain(context, repair), "drain")
     if "idle" not in taken:

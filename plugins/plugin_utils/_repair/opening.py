@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from datetime import datetime, timezone
 
+from .._checks.reread import Reread, Subject, has_proved_itself
 from .._model.ends import short_name
+from .._model.finding import Finding
 from .._model.load.trial import case_as_json
+from .._model.node import Node
 from .._planning.admission import has_scheduler
 from .._planning.decoupling import healthy_partners
 from .._planning.survey import Survey, idle_hosts, survey, with_peers
@@ -15,7 +18,6 @@ from .hardware import identities, switch_ports
 from .journal import Fault
 from .mended import unread
 
-_STALE_REPORT_SECONDS = 7 * 86400
 _CANDIDATES = 3
 
 
@@ -24,7 +26,7 @@ def open_repair(context: Context) -> Step:
     idle = (yield from idle_hosts(site, node))[:_CANDIDATES]
     seen = yield from survey(site, with_peers(site, node, idle), context.now)
     evidence = seen.evidence[node]
-    if evidence["facts"] is None:
+    if node not in seen.outcome.fabric.nodes:
         why = next(diagnosis for diagnosis in seen.diagnoses if node in diagnosis["hosts"])
         said = f"{why['summary']}. {why['next_step']}"
         raise Stop("refused", f"{node} gave no facts, so nothing shows that it is at fault. {said}")
@@ -52,16 +54,37 @@ def open_repair(context: Context) -> Step:
 
 
 def _still_relevant(context: Context) -> EarlierRun | None:
-    """A report from before the last repair is about what that has dealt with."""
-    earlier = context.earlier
-    if earlier is None or context.now - earlier.time > _STALE_REPORT_SECONDS:
-        return None
-    return earlier if all(earlier.time > repair.events[-1]["time"] for repair in context.past) else None
+    """What was seen before the last repair was verified has been dealt with."""
+    earlier, closings = context.earlier, filter(None, (repair.last("closed") for repair in context.past))
+    return earlier if earlier and all(earlier.time + 1 > event["time"] for event in closings) else None
+
+
+def _not_shown_gone(context: Context, seen: Survey, earlier: EarlierRun) -> set[str]:
+    """The open failures that this look cannot clear: they come and go, need load, or were not read now."""
+    reread, node = Reread(seen.outcome), seen.outcome.fabric.nodes[context.node]
+    fresh = {finding["id"] for finding in seen.outcome.findings if finding["status"] == "fail"}
+    return {
+        each["id"]
+        for each in earlier.findings
+        if each["status"] == "fail"
+        and (each["id"] in fresh or not _is_gone(reread, each, node, context.now - earlier.time))
+    }
+
+
+def _is_gone(reread: Reread, finding: Finding, node: Node, quiet: float) -> bool:
+    subject = Subject.of(finding)
+    if reread(subject):
+        return has_proved_itself(finding, node, quiet)
+    return reread.no_longer_applies(subject) or reread.is_unasked(subject)
 
 
 def _faults(context: Context, seen: Survey, earlier: EarlierRun | None) -> list[Fault]:
-    """The last report adds what only load shows, and which faults the whole fleet shares."""
-    node, diagnoses = context.node, [*seen.diagnoses, *(earlier.diagnoses if earlier else [])]
+    """The open findings add what one look does not show, and which faults the whole fleet shares."""
+    still = _not_shown_gone(context, seen, earlier) if earlier else set()
+    before = [
+        each for each in (earlier.diagnoses if earlier else ()) if not still.isdisjoint(each["findings"])
+    ]
+    node, diagnoses = context.node, [*seen.diagnoses, *before]
     shared = faults_of.failures(diagnoses, node, shared=True)
     of_shared = {name for diagnosis in shared for name in diagnosis["findings"]}
     faults = {
@@ -69,12 +92,8 @@ def _faults(context: Context, seen: Survey, earlier: EarlierRun | None) -> list[
         for fault in faults_of.seen_in(seen, node)
         if of_shared.isdisjoint(fault["finding_ids"])
     }
-    for fault in faults_of.from_diagnoses(earlier.diagnoses, earlier.findings, node) if earlier else []:
-        # A counter's rise between two runs is gone by the next, and only load shows the others.
-        if any(
-            name.startswith(("benchmark.", "nccl.transport", "counters.rising", "switch.errors"))
-            for name in fault["finding_ids"]
-        ):
+    for fault in faults_of.from_diagnoses(before, earlier.findings, node) if earlier else []:
+        if of_shared.isdisjoint(fault["finding_ids"]):
             faults.setdefault(fault["key"], fault)
     widespread = {
         d["cause"]: d

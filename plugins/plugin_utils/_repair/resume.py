@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from .._checks.reread import Reread, Subject, needs
+from .._model.finding import Finding
 from .._planning.admission import scheduler_call
-from .._planning.survey import survey, with_peers
+from .._planning.survey import Survey, survey, with_peers
+from .._planning.sweep import rail_keys
 from .._planning.waves import CONTROLLER, Call, ask
 from . import faults as faults_of
 from . import guards, hardware
 from .context import Context, Step, Stop
 from .drain import state_in_scheduler
-from .journal import Event
+from .journal import Event, Repair
 
 FRESH_SECONDS = 3600
 
 
-def last_look(context: Context, verification: Event) -> Step:
+def last_look(context: Context, repair: Repair, verification: Event) -> Step:
     """Its counters become the next validation's start, which would else find the repair's own link drops."""
     site, node = context.site, context.node
     if not 0 <= context.now - verification["time"] + 60 <= FRESH_SECONDS:
@@ -27,10 +30,35 @@ def last_look(context: Context, verification: Event) -> Step:
         return {"event": "verification_lapsed", "why": f"{hardware.WORDS[changed[0]]} changed since"}
     if faults := faults_of.seen_in(seen, node):
         return {"event": "verification_lapsed", "why": faults[0]["summary"]}
-    yield from ask(
-        "", Call(CONTROLLER, "remember", {"host": node, "parts": seen.last_seen(node), "memory": seen.memory})
-    )
+    fixed = _fixed(context, repair, verification, seen)
+    rails = rail_keys([seen.outcome.fabric.nodes[node]])
+    options = {
+        "host": node,
+        "parts": seen.last_seen(node),
+        "fabric": seen.fabric,
+        "rails": rails,
+        "fixed": fixed,
+    }
+    yield from ask("", Call(CONTROLLER, "remember", options))
     return (yield from _lift_our_drain(context))
+
+
+def _fixed(context: Context, repair: Repair, verification: Event, seen: Survey) -> list[str]:
+    """The node's open findings that the repair has shown to be gone. Its soak stands for a quiet day."""
+    reread, now = Reread(seen.outcome), {finding["id"] for finding in seen.outcome.findings}
+    worked_on = {
+        name for e in repair.events for fault in e.get("faults", ()) for name in fault["finding_ids"]
+    }
+    soaked = any(reading.startswith("no new errors") for reading in verification["readings"])
+    in_full = not (context.accepts("smaller_test") and verification["not_tested"])
+
+    def is_fixed(finding: Finding) -> bool:
+        if reread(Subject.of(finding)):
+            return soaked or needs(finding) != "a quiet day"
+        return in_full and finding["id"] in worked_on  # Only load shows it, and those tests were repeated.
+
+    findings = context.earlier.findings if context.earlier else []
+    return [each["id"] for each in findings if each["id"] not in now and is_fixed(each)]
 
 
 def _lift_our_drain(context: Context) -> Step:

@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 import html
+import secrets
+from collections.abc import Sequence
 
-from .._compliance import ledger
+from ...module_utils._lock import locked
+from .._compliance.ledger import Ledger, known_to
+from .._compliance.summary import Told, empty_summary, runs_by_finding, tracked, worst
+from .._compliance.waivers import waive
+from .._model.compliance import Tracked, Waiver
 from .._model.run_folder import RunFolder
 from .._sources import webhook
 from .lines import printable
@@ -13,37 +19,49 @@ from .report import FORMAT, Report
 _MOST_ANNOUNCED = 50
 
 
-def announce(run: RunFolder, report: Report, url: str) -> str | None:
-    """Post what differs from the last post that arrived. Returns what went wrong."""
-    history = report["history"]
-    if not history or not run.is_latest:
+def announce(run: RunFolder, report: Report, url: str, waivers: Sequence[Waiver] = ()) -> str | None:
+    """Post how the open findings differ from what the webhook has been told. Returns what went wrong."""
+    known = known_to(run) if report["history"] and run.is_in_its_output_folder else None
+    if not known:
         return None
-    waived = {finding["id"] for waiver in report["waivers"] for finding in waiver["findings"]}
-    now = {each["id"]: each for each in (*history["new"], *history["open"]) if each["id"] not in waived}
-    with ledger.opened(run, report["simulated"]) as known:
-        told = known["announced"]
+    ledger = Ledger(run.path.parent, known["simulated"])
+    with locked(run.path.with_name(".announce.lock")):
+        state = ledger.state()
+        sightings = worst(state["open"])
+        counting, _ = waive(
+            [each["finding"] for each in sightings.values()], waivers, report["started"] or ""
+        )
+        now = {finding["id"]: tracked(sightings[finding["id"]]) for finding in counting}
+        told = {each["finding"]["id"]: each["finding"] for each in state["told"]}
         new = [
             each for name, each in now.items() if name not in told or told[name]["status"] != each["status"]
         ]
-        # The findings of a host that this run's inventory lacks are in no report, and are still open.
-        elsewhere = {entry["finding"]["id"] for entry in known["open"]} - waived - now.keys()
-        now |= {name: each for name, each in told.items() if name in elsewhere}
         closed = [each for name, each in told.items() if name not in now]
         if not new and not closed:
             return None
-        text = f"{printable(report['headline'])} {len(new):,} new, {len(closed):,} closed."
-        trouble = webhook.post(
-            url,
-            {
-                "format": FORMAT,
-                "text": html.escape(text, quote=False),  # Chat servers read <, > and & as markup.
-                "verdict": report["verdict"],
-                "simulated": report["simulated"],
-                "run": run.path.name,
-                "counts": {"new": len(new), "open": len(now), "closed": len(closed)},
-                "new": new[:_MOST_ANNOUNCED],
-                "closed": closed[:_MOST_ANNOUNCED],
-            },
-        )
-        known["announced"] = told if trouble else now
+        trouble = webhook.post(url, _post(run, report, new, closed, len(now)))
+        if not trouble:
+            summary = empty_summary(f"{run.path.name}.told-{secrets.token_hex(4)}")
+            summary["told"] = [Told(run=summary["run"], finding=each) for each in new]
+            changed = {each["id"] for each in (*new, *closed)}
+            summary["retold"] = runs_by_finding(
+                each for each in state["told"] if each["finding"]["id"] in changed
+            )
+            ledger.state(summary)
     return trouble
+
+
+def _post(
+    run: RunFolder, report: Report, new: list[Tracked], closed: list[Tracked], still: int
+) -> dict[str, object]:
+    text = f"{printable(report['headline'])} {len(new):,} new, {len(closed):,} closed."
+    return {
+        "format": FORMAT,
+        "text": html.escape(text, quote=False),  # Chat servers read <, > and & as markup.
+        "verdict": report["verdict"],
+        "simulated": report["simulated"],
+        "run": run.path.name,
+        "counts": {"new": len(new), "open": still, "closed": len(closed)},
+        "new": new[:_MOST_ANNOUNCED],
+        "closed": closed[:_MOST_ANNOUNCED],
+    }

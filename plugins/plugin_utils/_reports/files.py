@@ -13,14 +13,15 @@ from .report import Report
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
 
-def write_reports(folder: Path, report: Report) -> None:
+def write_reports(folder: Path, report: Report, fleet: Report | None = None) -> None:
+    """The metrics speak of the whole `fleet`, and the rest of the run."""
     document = as_json(report).encode()
     write_file(folder / "report.json", document)
     write_file(folder / "report.md", markdown.render(report).encode())
     marked = marks(report)
     write_file(folder / "report.html", page.render(report, document, marked).encode())
     write_file(folder / "junit.xml", junit.render(report))
-    write_file(folder / "report.prom", metrics.render(report, marked).encode())
+    write_file(folder / "report.prom", metrics.render(fleet or report, marked).encode())
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
     write_file(folder / "findings.csv", spreadsheets.findings(report).encode("utf-8-sig"))
     write_file(folder / "rails.csv", spreadsheets.rails(report, marked).encode("utf-8-sig"))

@@ -8,7 +8,8 @@ from typing import TypedDict, TypeVar
 
 from .._checks.host import versions
 from .._model import expectations
-from .._model.node import Node, Peers
+from .._model.node import Node
+from .._model.norms import Peers
 from .._model.wording import counted, listed, whole
 
 V = TypeVar("V", bound=Hashable)
@@ -35,7 +36,7 @@ def inferred(group: Peers) -> Inferred:
     names = _commonest(_rail_names(node) for node in whole_nodes)
     model = next((node for node in whole_nodes if _rail_names(node) == names), nodes[0])
     rate = expectations.link_rate(model, model.rails[0].port) if model.rails else None
-    found = {name: usual.value for name, _ in versions(model) if (usual := group.usual(versions, name))}
+    found = {name: usual.value for name, _ in versions.read(model) if (usual := group.usual(versions, name))}
     parts = {
         "nic_firmware": _commonest(port["firmware"] for node in nodes for _, port in node.rails),
         "vbios": _commonest(gpu["vbios"] for node in nodes for gpu in node.gpus),

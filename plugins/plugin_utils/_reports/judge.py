@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from .._checks.runner import Outcome, run_checks
-from .._compliance import ledger
 from .._model.declared import Declared
-from .._model.errors import InputError
 from .._model.evidence import Evidence, sound
 from .._model.fabric.evidence import FabricEvidence, Intent
+from .._model.files import write_file
 from .._model.load.analysis import Analysis
 from .._model.load.grading import Standard
 from .._model.run_folder import RunFolder
@@ -17,6 +16,8 @@ from .._model.sharing import sharing
 from .._triage.evidence import JobEvidence
 from . import job
 from .files import write_reports
+from .open_findings import with_open
+from .past import Past
 from .report import Report, build_report
 
 
@@ -37,25 +38,25 @@ def judge_run(
     fabric: FabricEvidence | None = None,
     intent: Intent | None = None,
     least_gap: float = Standard().least_gap,
-    inventory: Container[str] | None = None,
+    inventory: Collection[str] = (),
 ) -> tuple[Report, Outcome]:
-    plan = run.plan()
-    fabric = fabric or run.fabric()
+    """The outcome has what the run itself found, and the report also what is open on its hosts."""
+    plan, fabric, intent = run.plan(), fabric or run.fabric(), intent or run.intent()
     evidence = list(sharing(map(run.evidence, plan["hosts"])))
-    intent, campaign = intent or run.intent(), run.campaign()
-    analysis = Analysis(campaign, Standard(intent["baselines"], least_gap)) if campaign else None
-    outcome = run_checks(evidence, declared, fabric, intent, analysis)
+    past = Past(run, evidence, plan["started"], inventory)
+    analysis = run.analysis(Standard(intent["baselines"], least_gap))
+    outcome = run_checks(evidence, declared, fabric, intent, analysis, past.norms)
+    diagnoses = past.take_in(outcome)
     if triage := run.load("job", JobEvidence):
         report: Report = job.from_run(run, triage, outcome, _simulated(evidence), plan["started"])
     else:
-        report = build_report(outcome, _simulated(evidence), plan["started"], intent["waivers"])
-        try:
-            report["history"] = ledger.track(run, plan["started"], report["simulated"], outcome, inventory)
-        except InputError as error:
-            report["headline"] += (
-                f" It is not compared with the last run: {error}. Move it away to begin anew."
-            )
-    write_reports(run.path, report)
+        report = build_report(outcome, _simulated(evidence), plan["started"], intent["waivers"], diagnoses)
+        report["history"] = past.history
+    report = with_open(report, past.of_its_hosts(outcome), intent["waivers"])
+    fleet = with_open(report, past.of_the_fleet(), intent["waivers"])
+    write_reports(run.path, report, {**fleet, "simulated": fleet["simulated"] or past.simulated})
+    if past.is_first_verdict and not run.is_latest:  # It was overtaken, and now knows best how the fleet is.
+        write_file(run.path.with_name("latest") / "report.prom", (run.path / "report.prom").read_bytes())
     return report, outcome
 
 

@@ -41,7 +41,7 @@ def _by(name: str, text: str, label: str, counts: Mapping[str, int], always: Seq
 
 
 def _of_run(report: Report) -> Iterator[_Gauge]:
-    yield _by("verdict", "1 for the run's verdict.", "verdict", {report["verdict"]: 1}, get_args(Verdict))
+    yield _by("verdict", "1 for the fleet's verdict.", "verdict", {report["verdict"]: 1}, get_args(Verdict))
     yield _single("simulated", "1 if the cluster was simulated.", report["simulated"])
     with suppress(ValueError):  # Somebody may have edited run.json.
         started = time_of(report["started"] or "")

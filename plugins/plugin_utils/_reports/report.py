@@ -56,11 +56,18 @@ class Report(TypedDict):
 
 
 def build_report(
-    outcome: Outcome, simulated: bool, started: str | None = None, waivers: Sequence[Waiver] = ()
+    outcome: Outcome,
+    simulated: bool,
+    started: str | None = None,
+    waivers: Sequence[Waiver] = (),
+    diagnoses: list[Diagnosis] | None = None,
 ) -> Report:
+    """`diagnoses` are those of the outcome, if they have been made."""
     outcome.settle_gaps()  # A triage adds its findings after the checks of the nodes.
     counting, waived = waive(outcome.findings, waivers, started or "")
-    outcome = replace(outcome, findings=counting)
+    if diagnoses is None or len(counting) < len(outcome.findings):
+        outcome = replace(outcome, findings=counting)
+        diagnoses = diagnose(outcome)
     findings = sorted(outcome.findings, key=lambda finding: severity(finding["status"]))
     nodes, fabric = outcome.fabric.nodes.values(), outcome.fabric
     report = Report(
@@ -78,7 +85,7 @@ def build_report(
             "links": len(fabric.links),
         },
         without_root=[n.name for n in nodes if any(gap["reason"] == "privilege" for gap in n.facts["gaps"])],
-        diagnoses=diagnose(outcome),
+        diagnoses=diagnoses,
         findings=findings,
         passed=dict(sorted(outcome.passes.items())),
         not_checked=_not_checked(findings),

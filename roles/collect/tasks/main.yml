@@ -4,6 +4,7 @@
   railcheck.fabric._start_run:
     # A host that dropped out of the play earlier is reported as unmeasured.
     hosts: "{{ ansible_play_batch + (ansible_play_hosts_all | difference(ansible_play_hosts)) }}"
+    play: "{{ ansible_play_hosts_all }}"
     isolating: "{{ _railcheck_isolating | default(false) }}"
     configuring: "{{ _railcheck_configuring | default(false) }}"
     join: "{{ _railcheck_join_run | default(omit) }}"

@@ -12,8 +12,8 @@
     tasks_from: history.yml
     rolespec_validate: false
   vars:
-    _railcheck_fetch_for: judging # noqa: var-naming[no-role-prefix]
-  when: _railcheck_run is not defined
+    # A run that is here already needs only what overlapping runs have found meanwhile.
+    _railcheck_fetch_for: "{{ 'judging' if _railcheck_run is not defined else 'recording' }}" # noqa: var-naming[no-role-prefix]
 
 # Public variables have the prefix of the collection.
 - name: Judge the evidence and write the reports # noqa: var-naming[no-role-prefix]

@@ -44,12 +44,27 @@ def test_a_rise_after_a_reset_is_a_lower_bound():
     assert "rose by at least 900" in finding["summary"]
 
 
+def rebooted(node):
+    node.boot_id, node.uptime = "another", 1800
+
+
 @pytest.mark.parametrize(
-    "change",
-    [lambda node: setattr(node, "boot_id", "another"), lambda node: setattr(node.rail(0), "guid", 7)],
+    ("name", "before", "after", "verdict"),
+    [
+        ("symbol_error", 0, 9000, "fail"),
+        ("symbol_error", 20_000, 9000, "fail"),
+        ("symbol_error", 0, 5, "pass"),
+        ("symbol_error", 9000, 9000, "pass"),
+        ("link_downed", 0, 2, "pass"),
+        ("link_downed", 40, 15, "fail"),
+    ],
 )
-def test_another_boot_or_another_card_has_no_history(change):
-    report = two_runs("symbol_error", 0, 20_000, HOUR, change)
+def test_after_a_reboot_the_total_is_the_rise(name, before, after, verdict):
+    assert two_runs(name, before, after, HOUR, rebooted)["verdict"] == verdict
+
+
+def test_another_card_has_no_history():
+    report = two_runs("symbol_error", 0, 20_000, HOUR, lambda node: setattr(node.rail(0), "guid", 7))
     assert blamed(report) == [("warn", "old_errors", "su1-n2", "mlx5_0")]
 
 

@@ -5,10 +5,16 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports import t
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.judge import judge_run
 from support.campaign import Fleet
 from support.node_faults import NEEDS_PEERS, ONE_FAULT, name
-from support.simulation import blamed, fault
-from support.site import Site, tracked
+from support.runs import Site, tracked
+from support.simulation import blamed, cluster, fault
 
 NONE = set()
+
+
+def rebooted(site):
+    simulated = cluster(**site.shape)
+    simulated.node("su1-n2").boot_id = "another"
+    return simulated
 
 
 def ids(report):
@@ -21,7 +27,7 @@ def test_a_fault_is_fixed_only_by_a_run_that_measured_it(tmp_path, planted):
     found = ids(site.validate(planted))
     assert found
     assert tracked(site.validate(fault("unreachable")))[1:] == (found, NONE)
-    _, still_open, fixed = tracked(site.validate())
+    _, still_open, fixed = tracked(site.validate(simulated=rebooted(site)))
     assert (still_open, fixed >= found) == (NONE, True)
 
 
@@ -33,8 +39,11 @@ def test_a_fault_is_fixed_only_by_a_run_that_measured_it(tmp_path, planted):
         (fault("slow_link", rail=1), fault("link_down", rail=1)),
         (fault("slow_link", rail=7), fault("missing_nic", rail=7)),
         (fault("counter", rail=4, name="symbol_error", per_second=20), fault("link_down", rail=4)),
-        (fault("gpu_memory_error", gpu=6), fault("broken_tool", tool="nvidia-smi")),
-        (fault("gpu_memory_error", gpu=6), fault("gpu_lost", gpu=6)),
+        (fault("gpu_slowdown", gpu=6), fault("broken_tool", tool="nvidia-smi")),
+        (fault("gpu_slowdown", gpu=6), fault("gpu_lost", gpu=6)),
+        (fault("gpu_slowdown", gpu=2), fault("missing_gpu", gpu=2)),
+        (fault("gpu_pcie", gpu=1, speed=8), fault("job", runs=False)),
+        (fault("nic_pcie", rail=5, width=8), fault("missing_nic", rail=5)),
         (fault("nvlink_errors", gpu=0), fault("broken_tool", tool="nvidia-smi")),
         (fault("acs_on"), fault("not_root")),
         (fault("xid", gpu=5, code=119), fault("not_root")),
@@ -120,10 +129,28 @@ def test_a_host_outside_the_inventory_keeps_its_findings_for_a_month(tmp_path, d
     assert tracked(site.validate(slow))[kept] == found
 
 
-def test_a_link_that_was_taken_away_is_dropped_and_not_fixed(tmp_path):
+def test_a_lost_uplink_fails_until_it_is_forgotten_and_is_never_called_fixed(tmp_path):
+    site = Site(tmp_path, nodes="su1-n1", hardware="gb200")
+    site.validate(NARROW, sweep=True)
+    gone = [{"kind": "uplink_down", "switch": f"su1-l{leaf}", "port": 33} for leaf in range(4)]
+    for days in (1, 40):
+        assert site.validate(*gone, sweep=True, days_later=days)["verdict"] == "fail"
+    (tmp_path / "last-seen/@fabric.json").unlink()
+    report = site.validate(*gone, sweep=True)
+    assert (report["verdict"], tracked(report)) == ("pass", (NONE,) * 3)
+
+
+@pytest.mark.parametrize(
+    ("planted", "tool"),
+    [(fault("second_master"), "saquery"), (fault("fec_mismatch", rail=0), "ibqueryerrors")],
+    ids=name,
+)
+def test_a_sweep_without_its_tool_fixes_nothing(tmp_path, planted, tool):
     site = Site(tmp_path)
-    [found] = ids(site.validate(NARROW, sweep=True))
-    assert not any(found in kind for kind in tracked(site.validate(UNPLUGGED, sweep=True, days_later=31)))
+    found = ids(site.validate(planted, sweep=True))
+    blind = [fault("broken_tool", "su1-n[1-3]", tool=each) for each in (tool, "perfquery")]
+    assert tracked(site.validate(planted, *blind, sweep=True))[2] == NONE
+    assert tracked(site.validate(sweep=True))[2] >= found
 
 
 def test_a_slow_benchmark_is_fixed_by_a_benchmark(tmp_path):
@@ -143,14 +170,11 @@ def test_judging_again_gives_the_same_history_and_spoils_none(tmp_path):
     assert tracked(site.validate()) == (NONE, NONE, NONE)
 
 
-def test_a_damaged_history_is_said_and_kept(tmp_path):
+def test_a_damaged_fold_is_made_anew_from_the_summaries(tmp_path):
     site = Site(tmp_path)
-    site.validate()
-    (tmp_path / "history-simulated.json").write_text('{"format": 1, "op')
-    report = site.validate(fault("slow_link", rail=0))
-    assert (report["verdict"], report["history"]) == ("fail", None)
-    assert "not compared with the last run" in report["headline"]
-    assert (tmp_path / "history-simulated.json").read_text() == '{"format": 1, "op'
+    found = ids(site.validate(fault("slow_link", rail=0)))
+    (tmp_path / "history-simulated.json").write_text('{"format": 2, "op')
+    assert tracked(site.validate(only=["su1-n1"])) == (NONE, found, NONE)
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,14 @@
 """Output folders that share a history host, slices, and what is passed on to the next job."""
 
 import base64
-import json
 from datetime import datetime, timedelta, timezone
-from types import SimpleNamespace
 
 import pytest
-from ansible_collections.railcheck.fabric.plugins.action._start_run import _may_prune
 from ansible_collections.railcheck.fabric.plugins.module_utils._history import store
 from ansible_collections.railcheck.fabric.plugins.module_utils._history.folder import write_file
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible import slices
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible.actions import artifact
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible.fleet_state import days_to_keep
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._compliance import copies
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.errors import InputError
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.evidence import (
@@ -21,8 +19,8 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.run_folder
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports import awx
 from jinja2 import Template
 from support.awx import TEMPLATES
+from support.runs import Site
 from support.simulation import fault, validate
-from support.site import Site
 
 SEEN = "last-seen/n1.json"
 
@@ -34,7 +32,8 @@ def ask(folder, **options):
 
 def take(folder):
     with copies.opened(folder) as shared:
-        copies.take(folder, base64.b64decode(ask(folder, get=copies.MEMORY)["archive"]), shared)
+        answer = ask(folder, get=copies.MEMORY)
+        copies.take(folder, base64.b64decode(answer["archive"]), answer["summaries"], shared)
 
 
 def fetch(folder):
@@ -42,13 +41,13 @@ def fetch(folder):
     return (folder / SEEN).read_bytes()
 
 
-def keep(folder, run, seen=None):
+def keep(folder, run, seen=None, **options):
     write_file(folder / run / "run.json", b"{}")
     if seen:
         write_file(folder / SEEN, seen)
     with copies.opened(folder) as shared:
         write_file(folder / "sent.zip", copies.news(folder, run, shared))
-        assert ask(folder, put=folder / "sent.zip", run=run, link="latest") == {"changed": False}
+        assert ask(folder, put=folder / "sent.zip", run=run, link="latest", **options) == {"changed": False}
 
 
 def test_a_fetch_spares_what_a_run_in_the_same_folder_has_not_sent_yet(tmp_path):
@@ -101,17 +100,24 @@ def test_the_node_to_repair_is_one_that_answers():
 
 
 @pytest.mark.parametrize(
-    ("given", "simulated", "prunes"),
+    ("given", "simulated", "check_mode", "days"),
     [
-        ({"n1": {}}, False, True),
-        ({}, False, False),
-        ({"n1": {}}, True, False),
-        ({"n1": {"fabric_keep_days": 3}}, True, True),
+        ({}, False, False, 30),
+        ({}, False, True, 0),
+        ({}, True, False, 0),
+        ({"fabric_keep_days": 30}, True, False, 30),
     ],
 )
-def test_only_a_run_with_the_sites_settings_prunes(given, simulated, prunes):
-    hostvars = SimpleNamespace(raw_get=lambda host: ["_railcheck_scenario"] * simulated)
-    assert _may_prune(given, {"hostvars": hostvars}) == prunes
+def test_only_a_real_run_with_the_sites_settings_prunes(given, simulated, check_mode, days):
+    assert days_to_keep(given, 30, simulated, check_mode) == days
+
+
+def test_a_rehearsal_does_not_become_the_latest_of_a_real_fleet(tmp_path):
+    here = tmp_path / "here"
+    keep(here, "real")
+    (tmp_path / "host/history.json").write_text("{}")
+    keep(here, "rehearsal", simulated=True)
+    assert (tmp_path / "host/latest").resolve().name == "real"
 
 
 DOWN = {n: fault("link_down", f"su1-n{n}", rail=0) for n in (1, 2, 3)}
@@ -139,8 +145,7 @@ def finish(site, *faults, only=None):
 
 
 def still_open(site):
-    ledger = json.loads((site.folder / "history-simulated.json").read_text())
-    return sorted({each["finding"]["host"] for each in ledger["open"]})
+    return sorted({each["finding"]["host"] for each in site.state()["open"]})
 
 
 def test_runs_that_overlap_keep_each_others_findings(begin):

@@ -4,8 +4,8 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible.settings
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._compliance.waivers import read_waivers
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.errors import InputError
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports import terminal
+from support.runs import Site, tracked, waiver
 from support.simulation import blamed, fault
-from support.site import Site, tracked, waiver
 
 SLOW = fault("slow_link", rail=0)
 

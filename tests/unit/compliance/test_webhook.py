@@ -2,8 +2,8 @@ import json
 
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.announce import announce
 from support.http import serving
+from support.runs import Site
 from support.simulation import fault
-from support.site import Site
 
 SLOW = fault("slow_link", rail=0)
 

@@ -24,6 +24,10 @@ class Link(NamedTuple):
     near: SubnetPort
     far: SubnetPort
 
+    @property
+    def keys(self) -> tuple[str, str]:
+        return key_of(self.near), key_of(self.far)
+
 
 def key_of(port: SubnetPort) -> str:
     return f"{port['node_guid']}/{port['port']}"
@@ -45,9 +49,15 @@ class Fabric:
     """Ports are keyed `NODE_GUID/PORT`."""
 
     def __init__(
-        self, evidence: FabricEvidence, intent: Intent, nodes: Sequence[Node], hosts: Sequence[str]
+        self,
+        evidence: FabricEvidence,
+        intent: Intent,
+        nodes: Sequence[Node],
+        hosts: Sequence[str],
+        fleet: Sequence[str] = (),
     ) -> None:
         self.evidence, self.intent, self.hosts = evidence, intent, hosts
+        self.left_out = sorted({*fleet} - {*hosts})  # By --limit, or by a repair.
         # A file has no date, so it cannot show that something was lost since the last run.
         self.from_file = any(subnet["source"] == "file" for subnet in evidence["subnets"])
         self.memory = no_memory() if self.from_file else evidence["last_seen"]
@@ -117,24 +127,39 @@ class Fabric:
         uses = Counter(name.casefold() for guid, name in named.items() if guid in self.present)
         return {guid: name if name and uses[name.casefold()] <= 1 else guid for guid, name in named.items()}
 
+    def adapter_name(self, key: str) -> tuple[str, str | None]:
+        """The host and the device that an adapter's description gives."""
+        guid = split_key(key)[0]
+        words = self.present[guid]["description"].split() if guid in self.present else []
+        host = words[0].partition(".")[0].casefold() if words and not self.is_switch(guid) else ""
+        return host, words[1] if len(words) == 2 else None
+
+    def _ports_of(self, hosts: Sequence[str]) -> dict[str, tuple[str, str | None]]:
+        """Of hosts that gave no facts: as remembered, or by the adapter's description."""
+        by_short_name = {host.partition(".")[0].casefold(): host for host in hosts}
+        described = ((key, *self.adapter_name(key)) for key in (self.ports if hosts else ()))
+        found = {
+            key: (by_short_name[name], device) for key, name, device in described if name in by_short_name
+        }
+        return found | {
+            key: (host, name) for host in hosts for name, key in self.memory["rails"].get(host, {}).items()
+        }
+
     @cached_property
     def unread_hosts(self) -> dict[str, tuple[str, str | None]]:
-        """The ports of selected hosts that gave no facts: as remembered, or by the adapter's description."""
-        unread = [host for host in self.hosts if host not in self.nodes]
-        by_short_name = {host.partition(".")[0].casefold(): host for host in unread}
-        found: dict[str, tuple[str, str | None]] = {}
-        for key, port in self.ports.items() if unread else ():
-            words = (
-                self.present[port["node_guid"]]["description"].split()
-                if port["node_guid"] in self.present
-                else []
-            )
-            host = by_short_name.get(words[0].partition(".")[0].casefold()) if words else None
-            if host and not self.is_switch(port["node_guid"]):
-                found[key] = (host, words[1] if len(words) == 2 else None)
-        return found | {
-            key: (host, name) for host in unread for name, key in self.memory["rails"].get(host, {}).items()
-        }
+        return self._ports_of([host for host in self.hosts if host not in self.nodes])
+
+    @cached_property
+    def ports_left_out(self) -> dict[str, dict[str, str]]:
+        """For each host outside the run whose ports are known, their keys by name."""
+        found: dict[str, dict[str, str]] = {}
+        for key, (host, name) in self._ports_of(self.left_out).items():
+            found.setdefault(host, {})[name or key] = key
+        return found
+
+    def last_peer(self, key: str) -> str | None:
+        seen = self.memory["ports"].get(key)
+        return self.peer(key) or (seen["peer"] if seen else None)
 
     @cached_property
     def links(self) -> list[Link]:

@@ -1,0 +1,204 @@
+"""Whether a run has read again the part that an earlier finding is about. Its absence means nothing
+otherwise. History and repairs both ask here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Literal, NamedTuple
+
+from .._model.fabric.evidence import port_key
+from .._model.finding import End, Finding
+from .._model.node import Node
+from .benchmark_coverage import was_repeated
+from .gaps import family_of
+from .registry import Check, Good, Problem
+from .runner import CHECKS, Outcome, results_on
+
+_QUIET_SECONDS = 86400
+_OF_THE_PLAN = ("topology.cable", "topology.unexpected_cable")
+
+
+@cache
+def check_named(name: str) -> Check | None:
+    return next((check for check in CHECKS if check.name == name), None)
+
+
+def needs(finding: Finding) -> Literal["a reset", "a quiet day", "a good reading"]:
+    """What it takes to close a finding, short of a verified repair."""
+    check = check_named(finding["check"])
+    seen = check.seen if check else "at_once"
+    if seen == "until_reset" and finding["status"] == "fail":
+        return "a reset"
+    was_an_event = seen != "at_once" or finding["time"] is not None
+    is_a_total = finding["cause"] in ("old_errors", "saturated_counter")
+    return "a quiet day" if was_an_event and not is_a_total else "a good reading"
+
+
+def has_proved_itself(finding: Finding, node: Node | None, quiet: float, boot_id: str | None = None) -> bool:
+    """Whether a part that is good now, `quiet` seconds after the finding, is rid of it."""
+    need = needs(finding)
+    if need != "a reset":
+        return need == "a good reading" or quiet >= _QUIET_SECONDS
+    if node is None:
+        return False
+    host = node.facts["host"]
+    return host["boot_id"] not in (None, boot_id) if boot_id else (host["uptime_seconds"] or quiet) < quiet
+
+
+class Subject(NamedTuple):
+    """As much of a finding as says what it is about."""
+
+    id: str
+    host: str | None
+    device: str | None
+    ends: Sequence[End]
+    cause: str = ""
+    nodes: int = 0  # How many the run had, if it is about no one host.
+
+    @classmethod
+    def of(cls, finding: Finding, nodes: int = 0) -> Subject:
+        return cls(
+            finding["id"], finding["host"], finding["device"], finding["ends"], finding["cause"], nodes
+        )
+
+    @classmethod
+    def on(cls, node: Node, finding_id: str) -> Subject:
+        """A journal has only the id."""
+        rest = finding_id.partition(f":{node.name}:")[2]
+        devices = [*(port["name"] for port in node.ports), *(f"GPU{gpu['index']}" for gpu in node.gpus)]
+        device = max((name for name in devices if f"{rest}:".startswith(f"{name}:")), key=len, default=None)
+        return cls(finding_id, node.name, device, [End(node=node.name)])
+
+    @property
+    def check(self) -> str:
+        return self.id.partition(":")[0]
+
+    @property
+    def aspect(self) -> str:
+        place = ":".join(filter(None, [self.check, self.host, self.device]))
+        return self.id.removeprefix(place).removeprefix(":")
+
+
+class Reread:
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome, self._fabric = outcome, outcome.fabric
+        self._unknown = {(f["check"], f["host"]) for f in outcome.findings if f["status"] == "unknown"}
+        # The driver numbers what is left anew, so a name may now be another part's.
+        self._renumbered = {f["host"] for f in outcome.findings if f["cause"] in ("rail_missing", "gpu_lost")}
+        self._failing = {f["host"] for f in outcome.findings if f["status"] == "fail"}
+        self._blind = {(family_of(check), host) for check, host in self._unknown}
+        self._parts: dict[str, set[str]] = {}
+
+    def __call__(self, subject: Subject) -> bool:
+        check, node = check_named(subject.check), self._fabric.nodes.get(subject.host or "")
+        if check and check.scope == "fabric":
+            return self._in_the_fabric(subject, check, node)
+        if check and check.scope == "benchmarks":
+            return self._under_load(subject)
+        return node is not None and self._on_a_node(subject, node, bool(check and check.by_part))
+
+    def _on_a_node(self, subject: Subject, node: Node, by_part: bool) -> bool:
+        results, aspect = results_on(node, subject.check, subject.device), subject.aspect
+        blind = (each for each in results if each and each.status == "unknown")
+        if any(aspect.startswith(each.aspect) for each in blind):
+            return False
+        if by_part:
+            read = aspect in _parts_of(results)
+        else:
+            read = any(not each or each.status != "unknown" for each in results)
+        check = check_named(subject.check)
+        return read and (not check or check.scope == "node" or self._is_there(subject, node))
+
+    def _is_there(self, subject: Subject, node: Node) -> bool:
+        """A dead link has no errors, and a lost GPU none either."""
+        gpus = [gpu["pci"] for gpu in node.gpus if f"GPU{gpu['index']}" == subject.device]
+        ports = [p["pci"] for p in node.ports if p["name"] == subject.device and p["state"] != "down"]
+        was = subject.ends[0].get("pci") if subject.ends and node.name in self._renumbered else None
+        return any(was in (None, address) for address in (*gpus, *ports))
+
+    def _under_load(self, subject: Subject) -> bool:
+        analysis = self._outcome.analysis
+        if not analysis or self._is_unknown(subject):
+            return False
+        enough = bool(subject.ends) or self.is_as_wide(subject, len(analysis.campaign.rigs))
+        return enough and was_repeated(analysis, subject.check, subject.id, subject.host)
+
+    def is_as_wide(self, subject: Subject, nodes: int) -> bool:
+        """As the run that found it, unless the fleet has become smaller."""
+        return nodes >= min(subject.nodes, len(self._fabric.hosts) + len(self._fabric.left_out))
+
+    def _is_unknown(self, subject: Subject) -> bool:
+        return not self._unknown.isdisjoint([(subject.check, subject.host), (subject.check, None)])
+
+    def _in_the_fabric(self, subject: Subject, check: Check, node: Node | None) -> bool:
+        if check.by_part and subject.ends:
+            if check.name not in self._parts:
+                self._parts[check.name] = _parts_of(check.run(self._fabric, self._outcome.cabling))
+            return not self._parts[check.name].isdisjoint(self._names(subject, node))
+        whole = node is not None if subject.host else self.is_as_wide(subject, len(self._fabric.hosts))
+        return whole and check.name in self._outcome.passes and not self._is_unknown(subject)
+
+    def _names(self, subject: Subject, node: Node | None) -> Iterator[str]:
+        """A rail goes by its name, since a new card has another GUID and a moved cable another far end."""
+        if node:
+            ports = (port for port in node.ports if port["name"] == subject.device)
+            yield from filter(None, map(self._fabric.key_for, ports) if self._is_there(subject, node) else ())
+            return
+        yield from filter(None, [subject.cause, subject.host])
+        for end in (end for end in subject.ends if "node" not in end):
+            if "guid" in end:
+                yield port_key(end["guid"], end["port"]) if "port" in end else end["guid"]
+                if len(subject.ends) == 1 and not self._was_linked(end):
+                    yield f"all uplinks of {end['guid']}"
+            else:
+                yield from filter(None, [end.get("switch"), end.get("description")])
+
+    def _was_linked(self, end: End) -> bool:
+        return port_key(end["guid"], end.get("port", 0)) in self._fabric.memory["ports"]
+
+    def _is_forgotten(self, subject: Subject) -> bool:
+        """Of a switch, or a link between two, that is neither there nor remembered: it was replaced, or
+        taken away on purpose."""
+        fabric, ends = self._fabric, [end for end in subject.ends if "switch" in end and "guid" in end]
+        if subject.host or not ends or not fabric.subnets or fabric.from_file:
+            return False
+        if any(gap["source"] == "topology" for subnet in fabric.subnets for gap in subnet["gaps"]):
+            return False
+        keys = [port_key(end["guid"], end["port"]) for end in ends if "port" in end]
+        if keys:
+            return not any(fabric.peer(key) or self._is_missed(key) for key in keys)
+        missed = (key for key in fabric.memory["ports"] if key.startswith(f"{ends[0]['guid']}/"))
+        return ends[0]["guid"] not in fabric.present and not any(map(self._is_missed, missed))
+
+    def _is_missed(self, key: str) -> bool:
+        seen = self._fabric.memory["ports"].get(key)
+        return seen is not None and not self._fabric.peer(seen["peer"])
+
+    def is_unasked(self, subject: Subject) -> bool:
+        """Whether this run lacks the rule or the cable plan that found it."""
+        node = self._fabric.nodes.get(subject.host or "")
+        if node and subject.check.startswith("custom."):
+            return all(f"custom.{rule['name']}" != subject.check for rule in node.declared.custom_rules)
+        return subject.check in _OF_THE_PLAN and not self._outcome.cabling.planned
+
+    def no_longer_applies(self, subject: Subject) -> bool:
+        """As when a port is declared to be no rail, or a copper cable has replaced an optic."""
+        node, check = self._fabric.nodes.get(subject.host or ""), check_named(subject.check)
+        if node is None or check is None:
+            return self._is_forgotten(subject)
+        spares = {port["name"] for port in node.ports} - {port["name"] for _, port in node.rails}
+        if subject.device in spares and node.declared.rails:
+            return True
+        if subject.device and not self._is_there(subject, node):
+            return False
+        if check.name == "topology.cable":
+            planned = self._outcome.cabling.partners.keys()
+            return bool(planned) and planned.isdisjoint(self._names(subject, node))
+        blind = not self._blind.isdisjoint([(family_of(check.name), node.name), ("host", node.name)])
+        doubtful = blind or node.name in self._failing or check.scope not in ("node", "rail", "gpu")
+        return not doubtful and not results_on(node, check.name, subject.device)
+
+
+def _parts_of(results: Iterable[Problem | Good | None]) -> set[str]:
+    return {part for each in results if isinstance(each, Good) for part in each.parts}

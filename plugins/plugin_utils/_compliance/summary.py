@@ -1,0 +1,170 @@
+"""What each run adds to the fleet's state, and the fold of it all. docs/formats.md describes the files.
+
+A summary is written once. It replaces or closes only the sightings that its run knew of when it started, so
+the fold is the same in any order, needs no clock, and keeps what an overlapping run has seen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar
+
+from .._model.compliance import Tracked
+from .._model.finding import Diagnosis, Finding, severity
+from .._model.norms import Shape
+
+FORMAT = 2
+
+
+class Sighting(TypedDict):
+    """A finding as one run saw it. Its diagnosis has no hosts or findings: they follow from what is open."""
+
+    run: str
+    finding: Finding
+    diagnosis: Diagnosis | None
+    first_seen: str
+    last_seen: str
+    boot_id: str | None
+    nodes: int  # How many the run read or benchmarked, if the finding is about no one host.
+    tests: list[dict[str, Any]]  # The benchmarks that were slow on its host.
+
+
+class Told(TypedDict):
+    run: str
+    finding: Tracked
+
+
+class Look(TypedDict):
+    """Some hosts as one run read them. A run's `generation` is above that of every look that it knew."""
+
+    run: str
+    generation: int
+    shape: Shape
+
+
+class Summary(TypedDict):
+    """`settled` and `retold` have, by finding, the runs whose sighting or announcement is over."""
+
+    format: int
+    run: str
+    started: str | None
+    found: list[Sighting]
+    settled: dict[str, list[str]]
+    looks: list[Look]
+    told: list[Told]
+    retold: dict[str, list[str]]
+
+
+class State(TypedDict):
+    """`started` is that of the last run. Overlapping runs can each have a sighting of one finding."""
+
+    format: int
+    folded: list[str]
+    started: str | None
+    open: list[Sighting]
+    looks: list[Look]
+    told: list[Told]
+
+
+class Known(TypedDict):
+    """known.json: what was open when the run started. It is all that the run can close."""
+
+    format: int
+    simulated: bool
+    started: str | None
+    generation: int
+    open: list[Sighting]
+
+
+E = TypeVar("E", Sighting, Told)
+
+
+def no_state() -> State:
+    return State(format=FORMAT, folded=[], started=None, open=[], looks=[], told=[])
+
+
+def empty_summary(run: str, started: str | None = None) -> Summary:
+    return Summary(
+        format=FORMAT, run=run, started=started, found=[], settled={}, looks=[], told=[], retold={}
+    )
+
+
+def fold(state: State, summaries: Iterable[Summary]) -> State:
+    known = {*state["folded"]}
+    new = [each for each in summaries if each["run"] not in known]
+    if not new:
+        return state
+    return State(
+        format=FORMAT,
+        folded=sorted(known | {each["run"] for each in new}),
+        started=max(filter(None, [state["started"], *(each["started"] for each in new)]), default=None),
+        open=_left([state["open"], *(each["found"] for each in new)], [each["settled"] for each in new]),
+        looks=_latest([*state["looks"], *(look for each in new for look in each["looks"])]),
+        told=_left([state["told"], *(each["told"] for each in new)], [each["retold"] for each in new]),
+    )
+
+
+def _left(added: Sequence[list[E]], removed: Sequence[Mapping[str, list[str]]]) -> list[E]:
+    over = {(name, run) for each in removed for name, runs in each.items() for run in runs}
+    left = {(entry["finding"]["id"], entry["run"]): entry for entries in added for entry in entries}
+    return [left[key] for key in sorted(left.keys() - over)]
+
+
+def _latest(looks: Iterable[Look]) -> list[Look]:
+    kept: list[Look] = []
+    placed: set[str] = set()
+    for look in sorted(looks, key=lambda look: (look["generation"], look["run"]), reverse=True):
+        if hosts := [host for host in look["shape"]["hosts"] if host not in placed]:
+            kept.append({**look, "shape": {**look["shape"], "hosts": hosts}})
+            placed.update(hosts)
+    return kept
+
+
+def runs_by_finding(entries: Iterable[E]) -> dict[str, list[str]]:
+    runs: dict[str, list[str]] = {}
+    for entry in entries:
+        runs.setdefault(entry["finding"]["id"], []).append(entry["run"])
+    return runs
+
+
+def worst(sightings: Iterable[Sighting]) -> dict[str, Sighting]:
+    """For each open finding its gravest sighting, and the latest of those."""
+    latest_first = sorted(sightings, key=lambda each: (each["last_seen"], each["run"]), reverse=True)
+    chosen: dict[str, Sighting] = {}
+    for each in sorted(latest_first, key=lambda each: severity(each["finding"]["status"])):
+        kept = chosen.setdefault(each["finding"]["id"], each)
+        if each["first_seen"] < kept["first_seen"]:
+            chosen[each["finding"]["id"]] = {**kept, "first_seen": each["first_seen"]}
+    return chosen
+
+
+def tracked(sighting: Sighting, measured: bool = True) -> Tracked:
+    finding = sighting["finding"]
+    return Tracked(
+        id=finding["id"],
+        check=finding["check"],
+        status=finding["status"],
+        host=finding["host"],
+        device=finding["device"],
+        summary=finding["summary"],
+        first_seen=sighting["first_seen"],
+        last_seen=sighting["last_seen"],
+        measured=measured,
+    )
+
+
+def diagnoses_of(sightings: Iterable[Sighting]) -> list[Diagnosis]:
+    """Each with those of its findings that are among these."""
+    groups: dict[str, tuple[Diagnosis, list[Finding]]] = {}
+    for each in sorted(sightings, key=lambda each: severity(each["finding"]["status"])):
+        if diagnosis := each["diagnosis"]:
+            groups.setdefault(diagnosis["id"], (diagnosis, []))[1].append(each["finding"])
+    return [
+        {
+            **diagnosis,
+            "status": findings[0]["status"],
+            "hosts": sorted({finding["host"] for finding in findings if finding["host"]}),
+            "findings": [finding["id"] for finding in findings],
+        }
+        for diagnosis, findings in groups.values()
+    ]

@@ -1,0 +1,194 @@
+"""One run against the findings that were open when it started: what is new, still open and fixed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from ...module_utils._text import natural_order
+from .._checks.reread import Reread, Subject, check_named, has_proved_itself, needs
+from .._checks.runner import Outcome
+from .._model.compliance import History
+from .._model.finding import Diagnosis, Finding, severity
+from .._model.load.analysis import Analysis
+from .._model.load.trial import case_as_json
+from .._model.wording import time_of
+from .summary import (
+    Known,
+    Look,
+    Sighting,
+    Summary,
+    diagnoses_of,
+    empty_summary,
+    runs_by_finding,
+    tracked,
+    worst,
+)
+
+# One run with another inventory or other settings must not make it forget.
+_KEPT_WHEN_UNASKED_SECONDS = 30 * 86400
+
+# What a run makes of an earlier sighting. One that is `watched` was good now, and that is not yet enough.
+Fate = Literal["seen", "fixed", "dropped", "watched", "unread", "unasked", "elsewhere"]
+
+
+class Tracking(NamedTuple):
+    history: History
+    summary: Summary
+    fates: dict[str, Fate]  # Of the findings that stay open although the run does not show them.
+
+
+def slim(diagnosis: Diagnosis) -> Diagnosis:
+    return {**diagnosis, "hosts": [], "findings": []}
+
+
+def slow_tests(analysis: Analysis | None, host: str | None) -> list[dict[str, Any]]:
+    slow = (each.trial.case for each in (analysis.graded if analysis else ()) if each.status == "slow")
+    return [case_as_json(case) for case in dict.fromkeys(slow) if host in case.hosts and not case.queue_pairs]
+
+
+def track(
+    run: str,
+    started: str,
+    known: Known,
+    inventory: Collection[str],
+    outcome: Outcome,
+    diagnoses: Sequence[Diagnosis],
+) -> Tracking:
+    earlier, since = known["open"], known["started"]
+    before, summary = worst(earlier), empty_summary(run, started)
+    found = {each["finding"]["id"]: each for each in _sightings(run, started, before, outcome, diagnoses)}
+    judge = _Judge(outcome, started, found, inventory)
+    shapes = (shape for group in outcome.groups for shape in group.shapes())
+    summary["looks"] = [Look(run=run, generation=known["generation"], shape=shape) for shape in shapes]
+    fates = [(each, judge.fate(each)) for each in earlier]
+    summary["found"] = list(found.values())
+    summary["settled"] = runs_by_finding(each for each, fate in fates if fate in ("seen", "fixed", "dropped"))
+    fate_of = {(each["finding"]["id"], each["run"]): fate for each, fate in fates}
+    staying = worst(each for each, fate in fates if fate not in ("seen", "fixed", "dropped"))
+    left = {name: fate_of[name, each["run"]] for name, each in staying.items()}
+    history = History(since=since, new=[], open=[], fixed=[])
+    for name, now in worst([*found.values(), *staying.values()]).items():
+        was = before.get(name)
+        if not was or severity(now["finding"]["status"]) < severity(was["finding"]["status"]):
+            history["new"].append(tracked(now))
+        elif left.get(name) != "elsewhere":
+            history["open"].append(tracked(now, name in found or left[name] == "watched"))
+    fixed = (
+        each for each, fate in fates if fate == "fixed" and each["finding"]["id"] not in found.keys() | left
+    )
+    history["fixed"] = list(map(tracked, worst(fixed).values()))
+    return Tracking(history, summary, left)
+
+
+def with_shared_causes(
+    diagnoses: Sequence[Diagnosis], known: Known, read: Collection[str]
+) -> list[Diagnosis]:
+    """A node that is checked alone must not be blamed for what it is known to share with others."""
+    shared = [
+        each for each in known["open"] if (d := each["diagnosis"]) and d["shared"] and d["layer"] != "unknown"
+    ]
+    wider = [
+        each for each in diagnoses_of(shared) if not {*each["hosts"]} <= {*read} and each["status"] == "fail"
+    ]
+    cause_of = {name: each for each in wider for name in each["findings"]}
+    kept: dict[str, Diagnosis] = {}
+    for each in diagnoses:
+        cause = None if each["shared"] else cause_of.get(each["findings"][0])
+        now: Diagnosis = {**cause, "hosts": each["hosts"], "findings": each["findings"]} if cause else each
+        kept[now["id"]] = joined(kept[now["id"]], now) if now["id"] in kept else now
+    return list(kept.values())
+
+
+def joined(one: Diagnosis, other: Diagnosis) -> Diagnosis:
+    return {
+        **min(one, other, key=lambda each: severity(each["status"])),
+        "hosts": sorted({*one["hosts"], *other["hosts"]}, key=natural_order),
+        "findings": list(dict.fromkeys([*one["findings"], *other["findings"]])),
+    }
+
+
+def _sightings(
+    run: str, started: str, before: dict[str, Sighting], outcome: Outcome, diagnoses: Sequence[Diagnosis]
+) -> Iterator[Sighting]:
+    diagnosis_of = {name: short for each in diagnoses for short in [slim(each)] for name in each["findings"]}
+    fabric, analysis = outcome.fabric, outcome.analysis
+    for finding in _worth_keeping(outcome, before):
+        node, was = fabric.nodes.get(finding["host"] or ""), before.get(finding["id"])
+        check = check_named(finding["check"])
+        under_load = analysis if check and check.scope == "benchmarks" else None
+        yield Sighting(
+            run=run,
+            finding=finding,
+            diagnosis=diagnosis_of.get(finding["id"]),
+            first_seen=was["first_seen"] if was else started,
+            last_seen=started,
+            boot_id=node.facts["host"]["boot_id"] if node else None,
+            nodes=0 if finding["host"] else len(under_load.campaign.rigs if under_load else fabric.hosts),
+            tests=slow_tests(under_load, finding["host"]) if node and finding["status"] == "fail" else [],
+        )
+
+
+def _worth_keeping(outcome: Outcome, before: dict[str, Sighting]) -> list[Finding]:
+    """An unknown in the place of a known fault leaves that fault open. A link of a host that was left out
+    is that host's matter."""
+    chosen: dict[str, Finding] = {}
+    for finding in sorted(outcome.findings, key=lambda finding: severity(finding["status"])):
+        was, first = before.get(finding["id"]), finding["ends"][0] if finding["ends"] else {}
+        if finding["status"] == "unknown":
+            keep = finding["required"] and (not was or was["finding"]["status"] == "unknown")
+        else:
+            keep = not (outcome.fabric.left_out and "description" in first and "port" in first)
+        if keep:
+            chosen.setdefault(finding["id"], finding)
+    return list(chosen.values())
+
+
+class _Judge:
+    def __init__(
+        self, outcome: Outcome, started: str, found: dict[str, Sighting], inventory: Collection[str]
+    ) -> None:
+        self._outcome, self._started, self._found = outcome, started, found
+        self._reread = Reread(outcome)
+        self._inventory = {*inventory, *outcome.fabric.hosts} if inventory else None
+
+    def fate(self, sighting: Sighting) -> Fate:
+        was = sighting["finding"]
+        if now := self._found.get(was["id"]):
+            milder = severity(now["finding"]["status"]) > severity(was["status"]) and was["status"] == "fail"
+            return "watched" if milder and not self._has_proved_itself(sighting) else "seen"
+        if was["host"] and self._inventory is not None and was["host"] not in self._inventory:
+            return self._for_a_while(sighting, "elsewhere")
+        if was["status"] == "unknown":
+            return "fixed" if self._would_have_seen_the_gap(sighting) else "unread"
+        subject = Subject.of(was, sighting["nodes"])
+        if self._reread(subject):
+            return "fixed" if self._has_proved_itself(sighting) else "watched"
+        if self._reread.no_longer_applies(subject):
+            return "dropped"
+        return self._for_a_while(sighting, "unasked") if self._reread.is_unasked(subject) else "unread"
+
+    def _for_a_while(self, sighting: Sighting, fate: Fate) -> Fate:
+        return "dropped" if self._since(sighting["last_seen"]) > _KEPT_WHEN_UNASKED_SECONDS else fate
+
+    def _would_have_seen_the_gap(self, sighting: Sighting) -> bool:
+        was, fabric = sighting["finding"], self._outcome.fabric
+        if was["check"].startswith("benchmark.") and not self._outcome.analysis:
+            return False
+        as_wide = self._reread.is_as_wide(Subject.of(was, sighting["nodes"]), len(fabric.hosts))
+        return was["host"] in fabric.nodes if was["host"] else bool(fabric.nodes) and as_wide
+
+    def _has_proved_itself(self, sighting: Sighting) -> bool:
+        was, node = sighting["finding"], self._outcome.fabric.nodes.get(sighting["finding"]["host"] or "")
+        quiet = self._since(sighting["last_seen"])
+        with suppress(ValueError):  # A log knows better when it last happened.
+            if was["time"] and needs(was) == "a quiet day":
+                quiet = max(quiet, time_of(self._started) - was["time"])
+        return has_proved_itself(was, node, quiet, sighting["boot_id"])
+
+    def _since(self, earlier: str) -> float:
+        try:
+            return time_of(self._started) - time_of(earlier)
+        except ValueError:  # Somebody may have edited run.json.
+            return 0

@@ -1,0 +1,174 @@
+"""The fleet's state is its open findings, and not its last run."""
+
+import itertools
+import json
+import shutil
+import time
+
+import pytest
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible import slices
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.errors import InputError
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.run_folder import RunFolder
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.wording import time_of
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.announce import announce
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.judge import judge_run
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator import scenario
+from support.campaign import Fleet
+from support.drill import NODE, SHAPE, Drill, planted
+from support.http import serving
+from support.runs import Site, tracked, waiver
+from support.simulation import blamed, cluster, collect, fault, sweep_fabric
+
+DROPS = fault("counter", rail=1, name="link_downed", total=15)
+DOWN = fault("link_down", rail=1)
+FAILS, HOUR = 'railcheck_verdict{verdict="fail"} 1', 1 / 24
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path, hardware="gb200")
+
+
+def test_a_link_that_flapped_needs_a_quiet_day(site):
+    site.validate()
+    assert site.validate(DROPS, days_later=HOUR)["verdict"] == "fail"
+    soon = site.validate(DROPS, days_later=HOUR)
+    assert (soon["verdict"], blamed(soon)) == ("fail", [("fail", "flapping_link", "su1-n2", "mlx5_1")])
+    assert "quiet for a day" in soon["findings"][0]["summary"]
+    one_more = site.validate({**DROPS, "total": 16}, days_later=HOUR)
+    assert (one_more["verdict"], tracked(one_more)[2]) == ("fail", set())
+    later = site.validate({**DROPS, "total": 16})
+    assert (later["verdict"], tracked(later)[2]) == ("pass", {"counters.rising:su1-n2:mlx5_1:link_downed"})
+
+
+def test_an_xid_that_left_the_log_still_needs_its_reset(site):
+    site.validate(fault("xid", gpu=1, code=119))
+    assert site.validate(days_later=9)["verdict"] == "fail"
+    rebooted = cluster(**site.shape)
+    rebooted.node("su1-n2").boot_id = "another"
+    assert site.validate(simulated=rebooted)["verdict"] == "pass"
+
+
+def test_a_run_that_is_never_judged_uses_up_no_rise(site):
+    at_switch = fault("switch_counter", switch="su1-l0", port=33, name="link_downed", total=15)
+    site.validate(sweep=True)
+    site.start(DROPS, at_switch, sweep=True, days_later=HOUR)
+    checks = {finding["check"] for finding in site.validate(DROPS, at_switch, sweep=True)["findings"]}
+    assert checks >= {"counters.rising", "switch.errors"}
+
+
+def test_a_limited_run_uses_up_no_rise_at_another_nodes_switch_port(site):
+    errors = fault("switch_counter", switch="su1-l0", port=2, name="symbol_error", total=9000)
+    site.validate(sweep=True)
+    site.validate(errors, only=["su1-n1"], sweep=True, days_later=HOUR)
+    assert blamed(site.validate(errors, sweep=True, days_later=HOUR)) == [
+        ("fail", "link_errors", "su1-n2", "mlx5_0")
+    ]
+
+
+def test_a_counter_that_one_run_could_not_read_keeps_its_baseline(site):
+    errors = fault("nvlink_errors", gpu=0, total=90_000, per_second=0)
+    site.validate()
+    site.validate(errors, fault("broken_tool", tool="nvlink", how="hung"), days_later=HOUR)
+    assert site.validate(errors, days_later=HOUR)["verdict"] == "fail"
+
+
+def test_the_metrics_speak_of_the_fleet_and_the_verdict_of_the_run(site):
+    site.validate(DOWN)
+    assert site.validate(only=["su1-n3"])["verdict"] == "pass"
+    assert FAILS in site.metrics()
+    assert any('host="su1-n2"' in line for line in site.metrics())
+    judge_run(RunFolder.create(site.folder, {}), {})
+    assert FAILS in site.metrics()
+    site.validate(only=["su1-n3"], waivers=[waiver("link.state")])
+    assert FAILS not in site.metrics()
+
+
+def test_a_node_that_did_not_answer_keeps_the_fleet_incomplete(site):
+    site.validate(fault("unreachable"))
+    site.validate(only=["su1-n3"])
+    assert 'railcheck_verdict{verdict="incomplete"} 1' in site.metrics()
+
+
+def test_a_run_that_was_overtaken_is_recorded_and_posted(site):
+    slow = site.start(DOWN)
+    site.validate(only=["su1-n1"], days_later=HOUR)
+    with serving(lambda _: {}) as (url, requests):
+        announce(slow, site.finish(slow), url)
+    assert site.open_findings() == {"link.state:su1-n2:mlx5_1": "fail"}
+    assert (json.loads(requests[0].body)["counts"]["new"], FAILS in site.metrics()) == (1, True)
+
+
+def test_the_order_in_which_runs_finish_makes_no_difference(tmp_path):
+    first = Site(tmp_path / "start", hardware="gb200")
+    first.validate(DOWN, fault("slow_link", "su1-n1", rail=0))
+    runs = [
+        first.start(DOWN, days_later=HOUR),
+        first.start(only=["su1-n2"], days_later=HOUR),
+        first.start(fault("acs_on", "su1-n3"), fault("gpu_lost", "su1-n3", gpu=0), only=["su1-n3"]),
+    ]
+    states = []
+    for number, order in enumerate(itertools.permutations(runs)):
+        site = Site(shutil.copytree(first.folder, tmp_path / str(number), symlinks=True))
+        for run in order:
+            site.finish(RunFolder(site.folder / run.path.name))
+        states.append(site.state())
+    assert all(state == states[0] for state in states)
+    assert {name.split(":")[1] for name in site.open_findings()} == {"su1-n2", "su1-n3"}
+
+
+def test_a_passive_run_does_not_pass_a_node_that_was_slow_under_load(tmp_path):
+    site, fleet = Site(tmp_path, nodes="su1-n[1-4]"), Fleet(fault("slow_rail", rail=3), nodes="su1-n[1-4]")
+    site.validate(campaign=fleet.measure().campaign)
+    assert blamed(site.validate()) == [("fail", "slow_rail", "su1-n2", "mlx5_3")]
+
+
+def test_a_node_checked_alone_is_not_blamed_for_its_dead_leaf(site):
+    off = fault("switch_off", switch="su1-l1")
+    site.validate(sweep=True)
+    site.validate(off, sweep=True)
+    assert {d["shared"] for d in site.validate(off, only=["su1-n2"])["diagnoses"]} == {True}
+
+
+def test_a_rule_that_was_deleted_no_longer_fails_a_run(site):
+    rule = {"name": "never", "that": "length(rails) > `9`"}
+    assert site.validate(declared={"custom_rules": [rule]})["verdict"] == "fail"
+    assert site.validate()["verdict"] == "pass"
+    site.validate(days_later=31)
+    assert site.open_findings() == {}
+
+
+def test_judging_the_latest_run_with_other_settings_corrects_the_state(site):
+    site.validate(declared={"link_rate_gbps": 800})
+    assert site.open_findings()
+    assert (site.finish(site.run)["verdict"], site.open_findings()) == ("pass", {})
+
+
+def test_open_findings_that_cannot_be_read_make_the_run_incomplete_and_are_kept(tmp_path):
+    (tmp_path / "history-simulated.json").write_text('{"format": 1, "op')
+    evidence = collect(simulated := cluster(nodes="su1-n1"))
+    run = RunFolder.create(tmp_path, {"su1-n1": {}})
+    run.save_evidence(evidence[0])
+    run.save("fabric", sweep_fabric(simulated, evidence)[0])
+    report, _ = judge_run(run, {})
+    assert blamed(report) == [("unknown", "history_unusable", "", None)]
+    assert (tmp_path / "history-simulated.json").read_text() == '{"format": 1, "op'
+    assert not (tmp_path / "last-seen").exists()
+
+
+def test_a_repair_goes_by_the_open_findings_and_closes_them(tmp_path):
+    site, drops = Site(tmp_path / "fabric-runs"), planted("counter", rail=1, name="link_downed", total=15)
+    site.day = 300
+    for faults, only in (([], None), ([drops], None), ([drops], ["su3-n18"])):
+        simulated = scenario.build_cluster({"cluster": SHAPE, "faults": faults})
+        site.validate(simulated=simulated, only=only, days_later=HOUR)
+    drill = Drill(tmp_path, drops, benchmarks=["perftest"])
+    drill.late = time_of(site.state()["started"]) + 60 - time.time()
+    assert drill.run(confirm=False)["outcome"] == "planned"
+    assert (drill.finish()["outcome"], drill.events("opened")[0]["node"]) == ("done", NODE)
+    assert site.open_findings() == {}
+
+
+def test_a_play_with_serial_is_refused():
+    with pytest.raises(InputError, match="serial"):
+        slices.refuse_a_batch(["n1"], ["n1", "n2"])
