@@ -7,16 +7,26 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from accuracy import table
+from accuracy.scene import place_in_cycle
 from accuracy.scoring import score
-from accuracy.trial import draw, examine
+from accuracy.trial import draw, draw_small_fleet, examine
+
+# Of each 200 trials, these many of the smallest are drawn in another way.
+_SMALL_FLEETS = 20
+
+
+def play(seed, number):
+    """A trial, the report that is scored, and its score."""
+    trial = (draw_small_fleet if place_in_cycle(number) < _SMALL_FLEETS else draw)(seed, number)
+    report = examine(trial)
+    return trial, report, score(report, trial.truths)
 
 
 def run(seed, number):
     # A trial's objects live until its end, so looking for garbage before then is wasted.
     gc.collect()
     gc.disable()
-    trial = draw(seed, number)
-    return score(examine(trial), trial.truths)
+    return play(seed, number)[-1]
 
 
 def main():
@@ -29,9 +39,7 @@ def main():
     if given.trials < 1 or given.processes < 1:
         parser.error("--trials and --processes must be at least 1")
     if given.trial is not None:
-        trial = draw(given.seed, given.trial)
-        report = examine(trial)
-        print(table.describe(trial, report, score(report, trial.truths)))
+        print(table.describe(*play(given.seed, given.trial)))
         return
     with ProcessPoolExecutor(given.processes) as pool:
         print(table.render(list(pool.map(partial(run, given.seed), range(given.trials)))))

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.network import HOST_PORTS
 
-from accuracy.truth import Spot, aspects, gpu_paths, hides, links, port_part, rail_names, rails_of, traits
+from accuracy.truth import aspects, gpu_paths, links, port_part, rail_names, rails_of, traits
 
 KINDS = {}
-_ATTEMPTS = 200
 # The least loss that is planted: past the documented limits, among peers and under a ring's floor.
 _AMONG_PEERS, _UNDER_THE_FLOOR = 0.1, 0.25
 _OF_A_GPU = ("nvlink", "ring")
@@ -21,23 +20,6 @@ def kind(*needs):
         return plant
 
     return register
-
-
-def draw_faults(chance, scene, cluster, count, kinds=None):
-    """A fault that could not be seen, or that would hide another or be hidden, is drawn again."""
-    seen = {name: traits(scene, cluster, name) for name in cluster.nodes}
-    planted = []
-    for _ in range(_ATTEMPTS):
-        if len(planted) == count:
-            break
-        name = chance.choice(kinds if kinds and not planted else list(KINDS))
-        needs, plant = KINDS[name]
-        if able := [node for node in seen if needs <= seen[node]]:
-            truth = replace(plant(Spot(chance, scene, cluster, chance.choice(able))), kind=name)
-            visible = all(needs <= seen[node] for node in truth.owners)
-            if visible and not any(hides(truth, other) or hides(other, truth) for other in planted):
-                planted.append(truth)
-    return planted
 
 
 def _also(truth, through=(), spoils=()):
@@ -147,6 +129,24 @@ def missing_nic(at):
     return at.on_link("host", "missing_nic")
 
 
+def _on_rails(at, layer, fault, nics):
+    truth = at.on_nodes(layer, fault, spoils=["ring"])
+    faults = [{"kind": fault, "node": at.node.name, "rail": nic.rail} for nic in nics]
+    return replace(truth, faults=faults, through=links(rails_of(at.node)))
+
+
+@kind()
+def half_the_nics(at):
+    """What is left divides the GPUs evenly, and so looks like another design."""
+    rails = rails_of(at.node)
+    return _on_rails(at, "host", "missing_nic", rails[::2] if at.nic.rail % 2 else rails[len(rails) // 2 :])
+
+
+@kind()
+def every_link_slow(at):
+    return _on_rails(at, "host", "slow_link", rails_of(at.node))
+
+
 @kind("sweep")
 def silent_adapter(at):
     return at.on_link("host", "silent_adapter")
@@ -173,13 +173,13 @@ def pcie_switch_uplink(at):
     return _also(replace(truth, place=[names]), through=links(nics))
 
 
-@kind()
+@kind("nvidia-smi")
 def gpu_pcie_narrow(at):
     truth = at.on_gpu("host", "gpu_pcie", ["ring"], width=at.chance.choice((8, 4)))
     return _also(truth, spoils={("gpu_path", at.node.name, at.gpu)})
 
 
-@kind("busy")
+@kind("busy", "nvidia-smi")
 def gpu_pcie_slow(at):
     return at.on_gpu("host", "gpu_pcie", speed=at.nic.pci.speed / 2)
 
@@ -222,7 +222,7 @@ def iommu_on(at):
     return at.on_nodes("config", "iommu_on")
 
 
-@kind()
+@kind("nvidia-smi")
 def no_gpudirect(at):
     return _also(at.on_nodes("config", "no_gpudirect", spoils=["ring"]), spoils=gpu_paths(at.node))
 
@@ -256,27 +256,38 @@ def nccl_debugging(at):
 # GPUs
 
 
-@kind()
+@kind("nvidia-smi")
 def gpu_lost(at):
     return _also(at.on_gpu("gpu", "gpu_lost", _OF_A_GPU), spoils=gpu_paths(at.node))
 
 
-@kind()
+@kind("nvidia-smi")
 def missing_gpu(at):
     return _also(at.on_gpu("gpu", "missing_gpu", _OF_A_GPU), spoils=gpu_paths(at.node))
 
 
-@kind()
+@kind("nvidia-smi")
+def half_the_gpus(at):
+    gpus = range(len(at.node.gpus))
+    truth = at.on_nodes("gpu", "missing_gpu", spoils=_OF_A_GPU)
+    faults = [{**truth.faults[0], "gpu": len(gpus) // 2} for _ in gpus[::2]]
+    through = {("gpu", at.node.name, gpu) for gpu in gpus}
+    return _also(
+        replace(truth, faults=faults, through=through), spoils=gpu_paths(at.node) | links(rails_of(at.node))
+    )
+
+
+@kind("nvidia-smi")
 def gpu_memory_error(at):
     return at.on_gpu("gpu", "gpu_memory_error")
 
 
-@kind()
+@kind("nvidia-smi")
 def gpu_overheating(at):
     return at.on_gpu("gpu", "gpu_slowdown", reason="thermal")
 
 
-@kind()
+@kind("nvidia-smi")
 def gpu_power_brake(at):
     return at.on_gpu("gpu", "gpu_slowdown", reason="power_brake")
 
@@ -291,12 +302,12 @@ def application_xid(at):
     return replace(at.on_gpu("application", "xid", code=31), owners=set())
 
 
-@kind("nvlink")
+@kind("nvlink", "nvidia-smi")
 def nvlink_down(at):
     return at.on_gpu("gpu", "nvlink_down", ["nvlink", "ring"], link=at.chance.randrange(12))
 
 
-@kind("nvlink")
+@kind("nvlink", "nvidia-smi")
 def nvlink_errors(at):
     return at.on_gpu("gpu", "nvlink_errors", link=at.chance.randrange(12), per_second=at.between(2.5, 900))
 

@@ -13,6 +13,8 @@ TOOLS = (
     *("mlxlink", "lspci", "dmesg", "ibnetdiscover", "ibqueryerrors", "ethtool", "mlnx_qos", "lldpctl"),
     *("rdma", "dcgmi", "ubergemm", "perftest_cuda", "all_reduce_perf"),
 )
+CORE_TOOLS = ("nvidia-smi", "ib_write_bw")  # Always installed, but they can break.
+_BREAKABLE = tuple(tool for tool in (*TOOLS, *CORE_TOOLS) if tool != "perftest_cuda")
 _NEED_ROOT = ("mlxlink", "lspci", "dmesg", "ibnetdiscover", "ibqueryerrors", "mlnx_qos")
 _NAMES = ("su{unit}-n{n}", "gpu-r{unit:02}-{n:03}", "Pod{unit}-DGX{n:02}", "hall{unit}-node{n}.fabric.test")
 _LEAST_UNIT, _LARGEST_UNIT = 4, 32
@@ -26,12 +28,17 @@ class Scene:
     has_plan: bool
     seen_before: bool
     reads_switches: bool
-    missing: dict  # Each node's tools that do not work.
+    missing: dict  # Each node's tools that are not installed.
+    broken: dict  # Those that hang, are garbled or are denied.
     busy: frozenset
 
 
+def place_in_cycle(number):
+    return number * _STRIDE % len(_CYCLE)
+
+
 def draw_size(chance, number):
-    return chance.randint(*_CYCLE[number * _STRIDE % len(_CYCLE)])
+    return chance.randint(*_CYCLE[place_in_cycle(number)])
 
 
 def draw_scene(chance, size):
@@ -43,13 +50,15 @@ def draw_scene(chance, size):
     nodes = [node for unit in units for node in unit]
     level = chance.choices(("passive", "quick", "full"), (3, 3, 4))[0]
     busy = nodes if level == "passive" else _few(chance, nodes) * (chance.random() < 0.3)
-    missing, breakages = _missing_tools(chance, nodes)
+    missing, absences = _missing_tools(chance, nodes)
+    broken, breakages = _broken_tools(chance, nodes, missing)
+    jobs = [{"kind": "job", "node": node} for node in busy if level != "passive"]
     scenario = {
         "seed": chance.getrandbits(32),
-        "noise": chance.choice((0.005, 0.01, 0.02)),
+        "noise": chance.choice((0.005, 0.01, 0.02, 0.03, 0.05)),
         "spines": chance.choice((2, 2, 4)),
         "cluster": _shapes(chance, units, busy=level == "passive"),
-        "faults": [*breakages, *({"kind": "job", "node": node} for node in busy if level != "passive")],
+        "faults": [*absences, *breakages, *jobs],
     }
     scenario["faults"] += [_harmless(chance, node) for node in _few(chance, nodes)]
     return Scene(
@@ -60,6 +69,7 @@ def draw_scene(chance, size):
         seen_before=chance.random() < 0.15 and size <= 48,
         reads_switches=chance.random() < 0.85,
         missing=missing,
+        broken=broken,
         busy=frozenset(busy),
     )
 
@@ -90,7 +100,7 @@ def _shapes(chance, units, busy):
 
 
 def _few(chance, nodes):
-    return chance.sample(nodes, chance.randint(1, len(nodes) // 8))
+    return chance.sample(nodes, chance.randint(1, max(1, len(nodes) // 8)))
 
 
 def _missing_tools(chance, nodes):
@@ -100,11 +110,22 @@ def _missing_tools(chance, nodes):
         faults.append({"kind": "broken_tool", "node": ",".join(where), "tool": tool})
         for node in where:
             missing[node].add(tool)
+    return missing, faults
+
+
+def _broken_tools(chance, nodes, missing):
+    broken, faults = {node: set() for node in nodes}, []
+    if chance.random() < 0.25:
+        tool, how = chance.choice(_BREAKABLE), chance.choice(("hung", "garbled"))
+        where = nodes if chance.random() < 0.5 else _few(chance, nodes)
+        for node in (node for node in where if tool not in missing[node]):
+            faults.append({"kind": "broken_tool", "node": node, "tool": tool, "how": how})
+            broken[node].add(tool)
     if chance.random() < 0.1:
         node = chance.choice(nodes)
         faults.append({"kind": "not_root", "node": node})
-        missing[node].update(_NEED_ROOT)
-    return missing, faults
+        broken[node].update(_NEED_ROOT)
+    return broken, faults
 
 
 def _harmless(chance, node):

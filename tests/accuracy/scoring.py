@@ -10,23 +10,42 @@ from accuracy.truth import FABRIC
 
 class Score(NamedTuple):
     found: list  # For each fault, its kind and whether it was located.
-    wrong: list  # The ids of the diagnoses that blame something healthy.
+    wrong: list  # The ids of the diagnoses that blame something healthy, or give a wrong cause.
     false_drains: list
+    false_pass: bool = False
+    hidden: tuple = ()  # The kinds that a broken tool hid, in a run that said it was incomplete there.
 
     @property
     def located(self):
-        return all(found for _, found in self.found) and not self.wrong
+        return all(found for _, found in self.found) and not self.wrong and not self.false_pass
 
 
 def score(report, truths):
     findings = {finding["id"]: finding for finding in report["findings"]}
     claims = [(diagnosis, named(diagnosis, findings)) for diagnosis in report["diagnoses"]]
     owners = set().union(*(truth.owners for truth in truths))
+    located = [(truth, _is_located(truth, truths, claims, findings)) for truth in truths]
+    hidden = [truth for truth, found in located if not found and _is_admitted(truth, claims, findings)]
     return Score(
-        [(truth.kind, _is_located(truth, truths, claims, findings)) for truth in truths],
+        [(truth.kind, found) for truth, found in located if not any(truth is each for each in hidden)],
         [d["id"] for d, parts in claims if _blames(d) and not _is_deserved(d, parts, truths)],
         # A repair drains a node only for one of these failures, and AWX picks from among them.
         [h for h in report["hosts"] if h not in owners and failures(report["diagnoses"], h, shared=False)],
+        report["verdict"] in ("pass", "warn") and any(truth.fails for truth in truths),
+        tuple(truth.kind for truth in hidden),
+    )
+
+
+def _is_admitted(truth, claims, findings):
+    """A tool that would show it is broken, and a gap there makes the run incomplete. What the tools of its
+    other nodes show must still be located."""
+    gaps = {finding["host"] for finding in findings.values() if finding["required"]}
+    is_said = None in gaps or (truth.blind <= gaps if truth.owners else bool(gaps))
+    in_sight = [names for names in truth.place if any((n, None) in names for n in truth.owners - truth.blind)]
+    return (
+        bool(truth.blind)
+        and is_said
+        and all(_witnesses(truth, names, claims, findings) for names in in_sight)
     )
 
 
@@ -59,8 +78,9 @@ def _blames(diagnosis):
 
 
 def _fits(diagnosis, truth):
-    in_layer = diagnosis["layer"] == truth.layer or diagnosis["cause"] == truth.both
-    return in_layer and (diagnosis["shared"] or not truth.shared)
+    """A symptom that is all the tools can show is no wrong answer, even in another layer."""
+    is_right = diagnosis["cause"] in truth.causes if truth.causes else diagnosis["layer"] == truth.layer
+    return (is_right or diagnosis["cause"] == truth.both) and (diagnosis["shared"] or not truth.shared)
 
 
 def _is_among(part, names):
@@ -75,6 +95,7 @@ def _witnesses(truth, names, claims, findings):
         (diagnosis["id"], findings[each]["check"], part[0])
         for diagnosis, parts in claims
         if _fits(diagnosis, truth) and (diagnosis["status"] != "unknown" or truth.silences)
+        if diagnosis["layer"] == truth.layer or diagnosis["cause"] == truth.both
         for part in parts
         if _is_among(part, names)
         for each in diagnosis["findings"]

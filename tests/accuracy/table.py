@@ -9,16 +9,20 @@ def render(scores):
     planted = Counter(kind for score in scores for kind, _ in score.found)
     found = Counter(kind for score in scores for kind, located in score.found if located)
     whole = Counter(kind for score in scores for kind, _ in score.found if score.located)
-    rows = [("Kind of fault", "Planted", "Found", "In a located trial")]
-    rows += [(kind, planted[kind], found[kind], whole[kind]) for kind in sorted(planted)]
-    healthy = [score for score in scores if not score.found]
-    rows.append(("(no fault)", len(healthy), "", sum(score.located for score in healthy)))
-    lines = ["{:<24} {:>7} {:>6} {:>19}".format(*row) for row in rows]
+    hidden = Counter(kind for score in scores for kind in score.hidden)
+    rows = [("Kind of fault", "Planted", "Hidden", "Found", "In a located trial")]
+    rows += [(k, planted[k] + hidden[k], hidden[k], found[k], whole[k]) for k in sorted(planted | hidden)]
+    healthy = [score for score in scores if not score.found and not score.hidden]
+    rows.append(("(no fault)", len(healthy), "", "", sum(score.located for score in healthy)))
+    lines = ["{:<24} {:>7} {:>6} {:>6} {:>19}".format(*row) for row in rows]
     lines += [f"Trial {n}: {mistakes(score)}" for n, score in enumerate(scores) if mistakes(score)]
+    excused = sum(score.located and bool(score.hidden) for score in scores)
+    lines.append(f"In {excused} of the located trials a broken tool hid a fault, and the run said so.")
     totals = {
         "trials": len(scores),
         "located": sum(score.located for score in scores),
         "false_drains": sum(len(score.false_drains) for score in scores),
+        "false_passes": sum(score.false_pass for score in scores),
     }
     return "\n".join([*lines, json.dumps(totals)])
 
@@ -28,6 +32,7 @@ def mistakes(score):
         "missed": [kind for kind, located in score.found if not located],
         "wrongly blamed": score.wrong,
         "would drain": score.false_drains,
+        "exited": ["0"] * score.false_pass,
     }
     return "; ".join(f"{what} {', '.join(which[:4])}" for what, which in said.items() if which)
 

@@ -15,11 +15,12 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.scenar
 from support.campaign import carry_out, validated
 from support.simulation import collect, sweep_fabric
 
-from accuracy.catalogue import draw_faults
+from accuracy.planting import draw_faults, draw_majority
 from accuracy.scene import Scene, draw_scene, draw_size
 from accuracy.truth import port_part
 
 _FORKS = 1000
+_SMALL_FLEET = 4, 7
 
 
 class Trial(NamedTuple):
@@ -42,6 +43,15 @@ def draw(seed, number, size=None, kinds=None):
         count = chance.choices((0, 1, 2, 3), (0 if kinds else 1, 4, 3, 2))[0]
         truths = draw_faults(chance, scene, build_cluster(scene.scenario), count, kinds)
         if truths or not kinds:
+            return Trial(scene, truths)
+
+
+def draw_small_fleet(seed, number, kinds=None):
+    """Most of its nodes have the same fault."""
+    chance = random.Random(f"{seed}/{number}")
+    while True:
+        scene = draw_scene(chance, chance.randint(*_SMALL_FLEET))
+        if truths := draw_majority(chance, scene, build_cluster(scene.scenario), kinds):
             return Trial(scene, truths)
 
 

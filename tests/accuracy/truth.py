@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from accuracy.scene import TOOLS
+from accuracy.scene import CORE_TOOLS, TOOLS
 
 # A part is a node or a switch, with a PCI address, "rail N", a port or None for the whole of it.
 FABRIC = ("the fabric", None)
@@ -25,6 +25,9 @@ class Truth:
     spoils: set = field(default_factory=set)
     silences: set = field(default_factory=set)  # The nodes on which nothing else can be seen.
     kind: str = ""
+    causes: set | None = None  # One of which its diagnosis must have.
+    fails: bool = True  # Whether a run that sees it must exit non-zero.
+    blind: set = field(default_factory=set)  # The nodes on which a tool that would show it is broken.
 
 
 def hides(one, other):
@@ -32,19 +35,22 @@ def hides(one, other):
     return silenced or not other.through.isdisjoint(one.through | one.spoils)
 
 
-def traits(scene, cluster, name):
-    """What can be seen on a node. A kind of fault lists those that it needs."""
+def traits(scene, cluster, name, working=False):
+    """What the tools on a node should show or, with `working`, those that are not broken. A kind of fault
+    lists the traits that it needs."""
     shape = next(s for s, unit in zip(scene.scenario["cluster"], scene.units, strict=True) if name in unit)
     hardware, idle, roce = shape["hardware"], name not in scene.busy, shape["link_layer"] == "Ethernet"
-    tools = set(TOOLS) - scene.missing[name]
+    tools = {*TOOLS, *CORE_TOOLS} - scene.missing[name] - (scene.broken[name] if working else set())
+    loaded = idle and "nvidia-smi" in tools  # A node whose work cannot be read gets no load.
     swept = not roce and "ibnetdiscover" in tools
     switches = roce and scene.reads_switches and "lldpctl" in tools
     like = [unit for unit in scene.units if cluster.nodes[unit[0]].hardware == cluster.nodes[name].hardware]
     found = {
         "roce" if roce else "infiniband": True,
-        "idle" if idle else "busy": True,
+        "idle": loaded and "ib_write_bw" in tools,
+        "busy": not idle,
         shape["cables"]: True,
-        "full": idle and scene.level == "full",
+        "full": loaded and scene.level == "full",
         "hgx": hardware in _OF_HGX,
         "nvlink": hardware in (*_OF_HGX, *_OF_RACKS),
         "rack": hardware in _OF_RACKS,
@@ -55,7 +61,7 @@ def traits(scene, cluster, name):
         "cabling": swept or (roce and "lldpctl" in tools),
         "far_end": swept or switches,
         "far_counters": (swept and "ibqueryerrors" in tools) or switches,
-        "nccl": idle and "all_reduce_perf" in tools,
+        "nccl": loaded and "all_reduce_perf" in tools,
     }
     return tools | {trait for trait, holds in found.items() if holds}
 
@@ -90,12 +96,16 @@ class Spot:
 
     def __init__(self, chance, scene, cluster, name):
         self.chance, self.scene, self.cluster, self.node = chance, scene, cluster, cluster.nodes[name]
-        self.nic = chance.choice(rails_of(self.node))
-        self.leaf = self.nic.far.switch
-        self.uplink = self.leaf.ports[max(self.leaf.ports) - chance.randrange(scene.scenario["spines"])]
-        self.gpu = chance.randrange(len(self.node.gpus))
+        self.aim(chance.choice(rails_of(self.node)).rail, chance.randrange(len(self.node.gpus)))
         self.unit = [cluster.nodes[n] for unit in scene.units if name in unit for n in unit]
         self.severity = 0 if chance.random() < 0.3 else chance.random()
+
+    def aim(self, rail, gpu):
+        self.nic, self.gpu = self.node.rail(rail), gpu
+        self.leaf = self.nic.far.switch
+        self.uplink = self.leaf.ports[
+            max(self.leaf.ports) - self.chance.randrange(self.scene.scenario["spines"])
+        ]
 
     def between(self, mildest, worst):
         return round(mildest + (worst - mildest) * self.severity, 3)

@@ -3,14 +3,17 @@
 import copy
 import json
 import random
+from dataclasses import replace
 
 import pytest
 from accuracy import table
+from accuracy.answers import CAUSE
 from accuracy.catalogue import KINDS
 from accuracy.scene import draw_size
 from accuracy.scoring import score
-from accuracy.trial import draw, examine
+from accuracy.trial import draw, draw_small_fleet, examine
 from accuracy.truth import Truth, hides
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._diagnosis.causes import CAUSES
 from support.simulation import fault, validate_fabric
 
 SLOW_LINK = Truth("network", [{("su1-n2", "0000:22:00.0"), ("su1-l2", 2)}], owners={"su1-n2"}, kind="slow")
@@ -28,7 +31,7 @@ def changed(report, **fields):
 
 
 def test_the_right_layer_and_place_are_located(slow_link):
-    assert score(slow_link, [SLOW_LINK]) == ([("slow", True)], [], [])
+    assert score(slow_link, [SLOW_LINK]) == ([("slow", True)], [], [], False, ())
     assert score(slow_link, [SLOW_LINK]).located
 
 
@@ -52,6 +55,32 @@ def test_a_wrong_layer_or_place_is_a_miss_and_a_blame(slow_link, fields):
     assert (result.located, result.found, len(result.wrong)) == (False, [("slow", False)], 1)
 
 
+def test_a_wrong_cause_at_the_right_place_is_a_miss_and_a_blame(slow_link):
+    assert score(slow_link, [replace(SLOW_LINK, causes={"degraded_link"})]).located
+    result = score(slow_link, [replace(SLOW_LINK, causes={"link_errors"})])
+    assert (result.found, len(result.wrong)) == ([("slow", False)], 1)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "fails", "false_pass"),
+    [("pass", True, True), ("warn", True, True), ("warn", False, False), ("incomplete", True, False)],
+)
+def test_exit_0_with_a_fault_that_should_fail_is_a_false_pass(slow_link, verdict, fails, false_pass):
+    result = score({**slow_link, "verdict": verdict}, [replace(SLOW_LINK, fails=fails)])
+    assert (result.false_pass, result.located) == (false_pass, not false_pass)
+
+
+@pytest.mark.parametrize(
+    ("hung_on", "blind", "hidden"),
+    [("su1-n2", {"su1-n2"}, True), ("su1-n3", {"su1-n2"}, False), ("su1-n2", set(), False)],
+    ids=["said", "said-of-another-node", "not-behind-the-tool"],
+)
+def test_a_fault_behind_a_broken_tool_needs_a_gap_on_its_own_node(hung_on, blind, hidden):
+    report = validate_fabric(fault("broken_tool", hung_on, tool="dmesg", how="hung"))
+    result = score(report, [replace(SLOW_LINK, blind=blind)])
+    assert (result.located, result.hidden) == (hidden, ("slow",) * hidden)
+
+
 def test_a_healthy_node_beside_the_faulty_one_is_a_false_drain(slow_link):
     result = score(changed(slow_link, hosts=["su1-n2", "su1-n3"]), [SLOW_LINK])
     assert (result.located, result.found, result.false_drains) == (False, [("slow", True)], ["su1-n3"])
@@ -68,7 +97,10 @@ def test_a_shared_cause_must_not_be_put_on_its_nodes(slow_link):
 
 
 def test_one_diagnosis_does_not_locate_two_faults_of_a_node():
-    both = [Truth("config", [{("su1-n2", None)}], kind=kind) for kind in ("low_memlock", "old_driver")]
+    both = [
+        Truth("config", [{("su1-n2", None)}], kind=kind, fails=False)
+        for kind in ("low_memlock", "old_driver")
+    ]
     assert not score(validate_fabric(fault("low_memlock")), both).located
     assert score(validate_fabric(fault("low_memlock"), fault("old_driver")), both).located
 
@@ -79,15 +111,15 @@ def test_a_diagnosis_that_is_not_sure_of_a_fault_locates_none(slow_link):
 
 def test_the_last_line_has_the_totals(slow_link):
     lines = table.render([score(slow_link, [SLOW_LINK]), score(slow_link, [])]).splitlines()
-    assert json.loads(lines[-1]) == {"trials": 2, "located": 1, "false_drains": 1}
-    assert lines[-2].startswith("Trial 1: wrongly blamed degraded_link")
+    assert json.loads(lines[-1]) == {"trials": 2, "located": 1, "false_drains": 1, "false_passes": 0}
+    assert lines[-3].startswith("Trial 1: wrongly blamed degraded_link")
 
 
 def test_every_kind_can_be_planted():
     assert len(KINDS) >= 40
     for kind in KINDS:
         first, *others = draw(1, kind, size=8, kinds=[kind]).truths
-        assert first.kind == kind
+        assert (first.kind, CAUSES[CAUSE[kind]].layer) == (kind, first.layer)
         assert not any(hides(other, first) for other in others)
 
 
@@ -103,4 +135,11 @@ def test_a_seed_gives_the_same_trial_and_another_gives_another():
 @pytest.mark.parametrize("kind", ["weak_lane", "switch_pfc", "slow_one_way", "leaf_off"])
 def test_small_trials_are_located(kind):
     trial = draw(1, kind, size=8, kinds=[kind])
+    assert table.mistakes(score(examine(trial), trial.truths)) == ""
+
+
+@pytest.mark.parametrize("kind", ["link_down", "slow_gpu"])
+def test_a_fault_on_most_of_a_small_fleet_is_located_on_each(kind):
+    trial = draw_small_fleet(1, kind, [kind])
+    assert len(trial.scene.missing) > len(trial.truths) > len(trial.scene.missing) / 2
     assert table.mistakes(score(examine(trial), trial.truths)) == ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._model.load.analysis import Analysis
 from .._model.load.crossings import OTHER_ROUTES, untried
 from .._model.load.grading import Graded
-from .._model.load.isolation import Isolation
+from .._model.load.isolation import Isolation, Verdict
 from .._model.wording import host_list
 from .load_verdicts import Nodes, end_on, verdict_problems
 from .load_wording import (
@@ -26,7 +26,9 @@ def _judge(analysis: Analysis, nodes: Nodes, *kinds: str) -> Results:
     for lane in (lane for lane in analysis.lanes if lane.case.kind in kinds):
         yield from (PASS for host in lane.cleared if not _all_slow(lane, host))
         for verdict in lane.verdicts:
-            if not explains(analysis, worst(verdict.evidence).trial):
+            if not explains(analysis, worst(verdict.evidence).trial) and not _is_a_known_rail(
+                analysis, lane, verdict
+            ):
                 yield from verdict_problems(analysis, nodes, lane, verdict)
     slow_series = {
         id(e.series): e
@@ -46,6 +48,13 @@ def _judge(analysis: Analysis, nodes: Nodes, *kinds: str) -> Results:
             aspect=aspect,
             group=case.memory,
         )
+
+
+def _is_a_known_rail(analysis: Analysis, lane: Isolation, verdict: Verdict) -> bool:
+    """A rail that comes and goes can pass for a route in one test, once another has pinned it down."""
+    if verdict.kind not in ("route", "pair", "transient") or lane.case.scope != "pair":
+        return False
+    return not analysis.slow_rails.isdisjoint((host, lane.case.rail) for host in verdict.hosts)
 
 
 def _all_slow(lane: Isolation, host: str) -> bool:

@@ -151,11 +151,13 @@ def _between_hosts(analysis: Analysis, lane: Isolation, verdict: Verdict, proble
     case, hosts, shown = lane.case, verdict.hosts, worst(verdict.evidence)
     on_rail = "" if case.rail is None else f" on rail {case.rail}"
     problem = replace(problem, summary=f"between {host_list(hosts)}{on_rail}, {problem.summary}")
-    if verdict.kind == "route":
+    route = analysis.leaves_of(hosts, case.rail)
+    on_a_slow_route = any(route in analysis.slow_routes.get(leaf, ()) for leaf in route)
+    if verdict.kind == "route" or (verdict.kind == "pair" and on_a_slow_route):
         units = {analysis.rigs[host]["unit"] for host in hosts}
         leaves = _suspect_leaves(analysis, sorted(filter(None, analysis.leaves_of(hosts, case.rail))))
         group = next(iter(leaves), units.pop() if len(units) == 1 else None)
-        summary = f"{problem.summary}; each is good with other partners"
+        summary = problem.summary + "; each is good with other partners" * (verdict.kind == "route")
         return replace(
             problem,
             cause="slow_route",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from .._checks.load_wording import aspect_of
 from .._checks.roce_chain import OF_PFC
 from .._checks.runner import Outcome
 from .._model.finding import severity
 from .._model.load.rig import rail_of
+from .._model.load.trial import Case
 from .story import Folds, Story, folded, grouped, of
 
 _OF_ONE_DEVICE = ("degraded_link", "slow_rail", "slow_gpu_path", "no_traffic", "pause_storm")
@@ -27,7 +29,14 @@ _OF_TRAFFIC = (
 
 
 def with_effects(stories: list[Story], outcome: Outcome) -> list[Story]:
-    for rule in (_on_one_host, _slow_collectives, _slow_routes, _slow_gpu_paths):
+    for rule in (
+        _on_one_host,
+        _slow_collectives,
+        _slow_routes,
+        _slow_gpu_paths,
+        _no_good_pair,
+        _link_changes,
+    ):
         stories = folded(stories, rule(stories, outcome))
     return stories
 
@@ -105,3 +114,29 @@ def _slow_gpu_paths(stories: list[Story], outcome: Outcome) -> Folds:
     slow = [story for story in of(stories, "slow_cluster") if story.lead["group"] == "gpu"]
     if slow and roots and 2 * len(roots) >= len(outcome.fabric.nodes[roots[0].host].peers.nodes):
         yield from ((story, roots[0]) for story in slow)
+
+
+def _no_good_pair(stories: list[Story], outcome: Outcome) -> Folds:
+    """Faults of their own on most nodes leave no pair to be good, which says nothing about the cluster."""
+    for story in of(stories, "slow_cluster", "no_traffic_anywhere"):
+        for lane in outcome.analysis.lanes if outcome.analysis else ():
+            for hosts in (verdict.hosts for verdict in lane.verdicts if verdict.kind == "everywhere"):
+                if story.lead["id"].endswith(f":{aspect_of(lane.case, *hosts[:2])}"):
+                    roots = [root for root in stories if root.host in hosts and _slows(root, lane.case)]
+                    if 2 * len({root.host for root in roots}) > len(hosts):
+                        yield story, roots[0]
+
+
+def _slows(root: Story, case: Case) -> bool:
+    explains, rail = root.cause.explains, root.lead["ends"][0].get("rail")
+    if rail is None:
+        return case.memory == "gpu" and "slow_gpu_path" in explains
+    harms = root.cause.part == "link" and root.status == "fail"
+    return rail == case.rail and (harms or "slow_rail" in explains or "no_traffic" in explains)
+
+
+def _link_changes(stories: list[Story], outcome: Outcome) -> Folds:
+    """The subnet manager's log names only the switch, where several of its links are known to drop."""
+    dropping = grouped(of(stories, "flapping_link"), lambda story: story.switches)
+    for story in of(stories, "links_changing"):
+        yield from ((story, dropping[switch][0]) for switch in story.switches if switch in dropping)

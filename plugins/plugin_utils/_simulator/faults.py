@@ -241,6 +241,12 @@ def broken_tool(node: Node, tool: str, how: Literal["missing", "hung", "garbled"
 
 
 @fault
+def unreadable_files(node: Node, pattern: str) -> None:
+    """The files of /sys and /proc that match a shell pattern are listed, but cannot be read."""
+    node.unreadable_files.append(pattern)
+
+
+@fault
 def not_root(node: Node) -> None:
     """The login has no privileges."""
     node.root = False

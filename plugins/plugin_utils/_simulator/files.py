@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from . import roce
@@ -67,6 +68,8 @@ def tree_of(node: Node) -> Tree:
             while name and name not in folders.setdefault(folder, set()):
                 folders[folder].add(name)
                 folder, _, name = folder.rpartition("/")
+        for pattern in node.unreadable_files:
+            files = {path: content for path, content in files.items() if not fnmatchcase(path, pattern)}
         node.rendered = Tree(files, links, folders)
     return node.rendered
 

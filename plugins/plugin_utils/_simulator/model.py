@@ -214,6 +214,7 @@ class Node:
     iommu: str = "identity"
     memlock: str = "unlimited"
     tools: dict[str, str] = field(default_factory=dict)  # missing, hung or garbled
+    unreadable_files: list[str] = field(default_factory=list)  # As shell patterns.
     log: list[tuple[float, str]] = field(default_factory=list)  # Seconds ago, and the message.
     bmc_log: list[tuple[float, str]] = field(default_factory=list)
     clock_ahead: float = 0

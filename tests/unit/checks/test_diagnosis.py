@@ -85,3 +85,8 @@ def test_a_bad_leaf_drains_nobody_though_no_leaf_is_known():
 
 def test_three_bad_links_beside_a_good_one_are_three_faults():
     assert causes(validate_fabric(*at_the_switch(1, 2, 3), **ROCE)) == [("fail", "link_errors")] * 3
+
+
+def test_links_that_flap_explain_the_changes_that_the_manager_logs_at_their_leaf():
+    report = validate_fabric(fault("flapping_link", "su1-n[1-2]", rail=1))
+    assert causes(report) == [("fail", "flapping_link")] * 2

@@ -55,3 +55,15 @@ def test_routes_that_the_time_budget_leaves_out_are_said():
     report = fleet.report()
     assert report["verdict"] == "warn"
     assert "some routes across the spines (the remaining rounds did not fit into" in report["headline"]
+
+
+@pytest.mark.parametrize(
+    ("planted", "cause"),
+    [
+        (fault("slow_link", "su1-n[1-3]", rail=1), "degraded_link"),
+        (fault("nic_pcie", "su1-n[1-3]", rail=1, width=4), "pcie_link_degraded"),
+    ],
+)
+def test_bad_links_on_most_nodes_do_not_make_the_cluster_slow(planted, cause):
+    [report] = judged(planted, seed=[1], noise=0.01, nodes="su1-n[1-4]")
+    assert {diagnosis["cause"] for diagnosis in report["diagnoses"]} == {cause}

@@ -83,6 +83,17 @@ class Analysis:
                     routes.setdefault(leaf, set()).add(leaves)
         return routes
 
+    @cached_property
+    def slow_rails(self) -> set[tuple[str, int | None]]:
+        """Each host and rail that was proved to be slow from host or GPU memory."""
+        return {
+            (verdict.hosts[0], lane.case.rail)
+            for lane in self.lanes
+            for verdict in lane.verdicts
+            if lane.case.kind.endswith("_bw") and verdict.kind == "host"
+            if any(each.status == "slow" for each in verdict.evidence)
+        }
+
     def is_suspect(self, host: str) -> bool:
         return self.rigs[host]["suspect"] or host in self.culprits
 
