@@ -67,6 +67,10 @@ options:
     description: As the variable C(fabric_require).
     type: list
     elements: str
+  skip:
+    description: As the variable C(fabric_skip). What C(gather_subset) left out is skipped too.
+    type: list
+    elements: str
 """
 
 EXAMPLES = """

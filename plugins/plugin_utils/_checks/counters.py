@@ -15,6 +15,8 @@ from .limits import PORT_LIMITS, rise_problem
 from .registry import PASS, Problem, Results, check, good, unread, warn
 
 _OF_BAD_SYMBOLS = ("symbol_error", "port_rcv_errors")
+# These stop at 15, and each such event also counts as a recovery or a drop.
+_RETRAIN_THE_LINK = ("local_link_integrity_errors", "excessive_buffer_overrun_errors")
 _OF_BAD_FRAMES = ("rx_crc_errors_phy", "rx_symbol_err_phy", "rx_pcs_symbol_err_phy")
 
 
@@ -95,7 +97,7 @@ def total(node: Node, port: Port) -> Results:
 @check("counters.saturated", on="rail")
 def saturated(node: Node, port: Port) -> Results:
     """No error counter is stuck at its ceiling, where it hides new errors. That makes the run incomplete if
-    the counter's rise could fail, and otherwise warns."""
+    it could hide a failure, and otherwise warns."""
     stuck = {r.name: r.total for r in readings(node, port) if r.in_run.state == "saturated"}
     if stuck:
         names = listed(f"{name} ({count})" for name, count in stuck.items())
@@ -106,7 +108,7 @@ def saturated(node: Node, port: Port) -> Results:
 
 def at_ceiling(stuck: Mapping[str, int | None], source: str, summary: str, **details: Any) -> Problem:
     problem = warn("saturated_counter", summary, "below the ceiling", stuck, **details)
-    if not any(PORT_LIMITS[name].fail for name in stuck):
+    if not any(PORT_LIMITS[name].fail and name not in _RETRAIN_THE_LINK for name in stuck):
         return problem
     step = "Note the values, clear them with perfquery -R so that new errors can be seen, and run again."
     return replace(

@@ -12,7 +12,7 @@ from .._model.node import Node
 from .._model.norms import trait
 from .._model.wording import counted, listed, whole
 from .host import drift
-from .registry import PASS, Results, check, fail, unread, warn
+from .registry import PASS, Results, check, fail, unknown, unread, warn
 
 _LEAST_TEMPERATURE_MARGIN_C = 3
 _SLOWDOWNS = {
@@ -222,7 +222,7 @@ def gpudirect(node: Node) -> Results:
         yield PASS
     elif support["dma_buf"] is None:
         why = "nvidia-peermem is not loaded, and the driver's flavour could not be read"
-        yield unread("GPUDirect", "gpudirect", None, why)
+        yield unknown("GPUDirect", why, required=False, source="gpudirect")
     else:
         summary = "nvidia-peermem is not loaded, and this driver and kernel cannot use DMA-BUF"
         yield (fail if usual and usual.value else warn)(

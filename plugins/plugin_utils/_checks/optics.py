@@ -8,12 +8,13 @@ from statistics import median
 
 from ...module_utils._tools.mlxlink import Sensor
 from ...module_utils._tools.rdma_sysfs import Port
+from .._model.bond import members_of
 from .._model.evidence import port_identity
 from .._model.light import Reading, optic_identity
 from .._model.node import Node
 from .._model.wording import duration
 from .counters import readings
-from .registry import PASS, Problem, Results, check, fail, good, or_pass, unread, warn
+from .registry import PASS, Problem, Results, check, fail, good, or_pass, unknown, unread, warn
 
 _DARK_DBM = -30.0
 _POWER_MARGIN_DB = 1.0
@@ -54,6 +55,9 @@ def readable(node: Node, port: Port) -> Results:
         yield unread("optics", "optics", gap, "they were not gathered")
     elif optics["tool_error"]:
         yield unread("some optics", "optics", None, optics["tool_error"])
+    elif len(members_of(port)) > 1 and optics["rx_power_dbm"]:
+        why = "of a bond only the first member's module is read"
+        yield unknown("the other optics of bonds", why, required=False, source="optics")
     elif port["state"] == "down" or optics["effective_ber"] is not None or optics["rx_power_dbm"]:
         yield PASS
     else:

@@ -93,8 +93,9 @@ def warn(cause: str, summary: str, expected: object, observed: object, **details
     return Problem("warn", cause, summary, expected, observed, **details)
 
 
-def unknown(topic: str, why: str, cause: str = "not_measured", **details: Any) -> Problem:
-    return Problem("unknown", cause, why, topic=topic, **details)
+def unknown(topic: str, why: str, cause: str = "not_measured", *, required: bool, **details: Any) -> Problem:
+    """If it is `required` the run is incomplete, and otherwise it warns."""
+    return Problem("unknown", cause, why, topic=topic, required=required, **details)
 
 
 def unread(topic: str, source: str, gap: Gap | None, otherwise: str = "", **details: Any) -> Problem:

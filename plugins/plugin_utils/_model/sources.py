@@ -41,5 +41,8 @@ SOURCES = {
         to_get="List the switches in the group roce_switches, and keep them in --limit.",
     ),
     "scheduler": Source("Which nodes are drained"),
+    "bmc": Source("The BMC's log, in a triage", to_get="Install ipmitool."),
+    "previous_boot": Source("The kernel's log of the boot before, in a triage"),
+    "ras": Source("Whether a running job moves, by NCCL's RAS", to_get="Install ncclras, from NCCL 2.24 on."),
     "busy_nodes": Source("Benchmarks of the nodes that have a job"),
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
 from ...module_utils._probe import Gap
+from ...module_utils._secrets import masked
 from ...module_utils._subnet import Subnet
 from .._model.fabric import ethernet
 from .._model.fabric.evidence import FabricEvidence, SwitchEvidence, Visit, port_key
@@ -197,7 +198,7 @@ def record(
     for host in hosts if "nodes" in result else ():
         state = result["nodes"].get(name_in(result["nodes"], *host["names"]))
         if state and state["drained"]:
-            evidence["drained"][host["host"]] = state["reason"] or "no reason given"
+            evidence["drained"][host["host"]] = masked(state["reason"] or "no reason given")
     evidence["ibdiagnet"] += result.get("ibdiagnet", [])
     if result.get("events") is not None:
         evidence["events"] = [*(evidence["events"] or []), *result["events"]]

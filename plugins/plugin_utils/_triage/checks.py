@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._checks.registry import CHECKS, Check, Results, check, unknown
+from .._checks.registry import CHECKS, Check, Results, check, unknown, unread
 from .._model.finding import End, Finding
 from .._model.wording import host_list
 from . import failure_checks, speed_checks, transport_checks  # noqa: F401 (importing them registers their checks)
@@ -26,13 +26,11 @@ def evidence(case: JobCase) -> Results:
         yield unknown("the job's nodes", why, required=False, aspect="nodes")
     for host, visit in case.visits.items():
         for there in (gap for gap in visit["events"]["gaps"] if gap["source"] in _OF_THE_TIMELINE):
-            topic, required = _OF_THE_TIMELINE[there["source"]], there["reason"] != "missing"
-            yield unknown(
-                topic, there["detail"], required=required, ends=[End(node=host)], aspect=there["source"]
-            )
+            source = there["source"]
+            yield unread(_OF_THE_TIMELINE[source], source, there, ends=[End(node=host)], aspect=source)
     for host in (host for host in case.nodes if host not in case.visits):
         topic, ends = "the BMC's log and the clock", [End(node=host)]
-        yield unknown(topic, "the node gave neither", required=True, ends=ends, aspect="bmc")
+        yield unread(topic, "bmc", None, "the node gave neither", ends=ends, aspect="bmc")
 
 
 def _concerns_the_job(finding: Finding) -> bool:

@@ -205,7 +205,9 @@ def progress(case: JobCase) -> Results:
     watch = next((visit["ras"] for visit in visits if visit["ras"]), None)
     if watch is None:
         for gap in [gap for visit in visits for gap in visit["gaps"] if gap["source"] == "ras"][:1]:
-            yield unknown("whether the job hangs", gap["detail"], required=gap["reason"] in _RAS_BROKE)
+            broke = gap["reason"] in _RAS_BROKE  # Otherwise the job has no RAS to ask.
+            source = "ras" if broke or gap["reason"] == "missing" else None
+            yield unknown("whether the job hangs", gap["detail"], required=broke, source=source)
         return
     still = f"no collective was launched for {watch['seconds']:g} s"
     if watch["missing"]:

@@ -11,7 +11,11 @@ def bonded(*faults, second="up", **given):
 @pytest.mark.parametrize("second", ["up", "backup"])
 def test_bonds_that_are_alike_pass(second):
     report = bonded(second=second)
-    assert (report["verdict"], blamed(report)) == ("pass", [])
+    assert ([gap["topic"] for gap in report["not_checked"] if not gap["skipped"]], blamed(report)) == (
+        ["the other optics of bonds"],
+        [],
+    )
+    assert bonded(second=second, declared={"skip": ["optics"]})["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,7 @@ def test_the_declared_rate_is_that_of_each_member():
             each["rate_gbps"] = 200
 
     assert causes(report_on(edited(halve))) == {("fail", "bond_degraded")}
-    assert report_on(edited(halve), link_rate_gbps=200)["verdict"] == "pass"
+    assert report_on(edited(halve), link_rate_gbps=200, skip=["optics"])["verdict"] == "pass"
 
 
 def test_a_bond_that_may_still_be_forming_is_no_failure():
