@@ -39,7 +39,9 @@ def announce(run: RunFolder, report: Report, url: str, waivers: Sequence[Waiver]
         closed = [each for name, each in told.items() if name not in now]
         if not new and not closed:
             return None
-        trouble = webhook.post(url, _post(run, report, new, closed, len(now)))
+        line = f"{printable(report['headline'])} {len(new):,} new, {len(closed):,} closed."
+        message = _post(run, report, line, new, closed, len(now))
+        trouble = webhook.post(url, message | webhook.card_for(url, line))
         if not trouble:
             summary = empty_summary(f"{run.path.name}.told-{secrets.token_hex(4)}")
             summary["told"] = [Told(run=summary["run"], finding=each) for each in new]
@@ -52,12 +54,11 @@ def announce(run: RunFolder, report: Report, url: str, waivers: Sequence[Waiver]
 
 
 def _post(
-    run: RunFolder, report: Report, new: list[Tracked], closed: list[Tracked], still: int
+    run: RunFolder, report: Report, line: str, new: list[Tracked], closed: list[Tracked], still: int
 ) -> dict[str, object]:
-    text = f"{printable(report['headline'])} {len(new):,} new, {len(closed):,} closed."
     return {
         "format": FORMAT,
-        "text": html.escape(text, quote=False),  # Chat servers read <, > and & as markup.
+        "text": html.escape(line, quote=False),  # Chat servers read <, > and & as markup.
         "verdict": report["verdict"],
         "simulated": report["simulated"],
         "run": run.path.name,

@@ -44,3 +44,20 @@ def test_a_run_with_another_inventory_closes_nothing(tmp_path):
         announce(site.run, report, url)
         tell(site, url, SLOW)
     assert len(requests) == 1
+
+
+def test_only_a_teams_workflow_gets_a_card_beside_the_usual_keys(tmp_path):
+    site = Site(tmp_path)
+    with serving(lambda _: (202, {})) as (url, requests):
+        tell(site, f"{url}/powerautomate/automations/direct/workflows/0a1b/triggers/manual/paths", SLOW)
+        tell(site, f"{url}/services/T0/B0")
+    teams, other = (json.loads(request.body) for request in requests)
+    assert {*other} == {"format", "text", "verdict", "simulated", "run", "counts", "new", "closed"}
+    assert {*teams} == {*other, "type", "attachments"}
+    [attached] = teams["attachments"]
+    assert (teams["type"], attached["contentType"], attached["content"]["type"]) == (
+        "message",
+        "application/vnd.microsoft.card.adaptive",
+        "AdaptiveCard",
+    )
+    assert attached["content"]["body"][0]["inlines"][0]["text"].endswith(" 1 new, 0 closed.")
