@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol, TypedDict
 
 from .._probe import NotRead, Probe
@@ -52,8 +53,13 @@ class System(Protocol):
     def read(self, probe: Probe, sample_seconds: float) -> list[SwitchPort]:
         """The front-panel ports. It raises NotRead if there are none to be had."""
 
-    def commands(self, port: SwitchPort, need: Need) -> list[list[str]]:
-        """What an operator would run to give the port what it needs."""
+    def commands(self, port: SwitchPort, need: Need, ports: Sequence[SwitchPort]) -> list[str]:
+        """The lines that an operator would paste to give one of a switch's `ports` what it needs."""
+
+
+def remark(text: str) -> str:
+    """A comment among the commands. A name in it cannot start a line of its own."""
+    return " ".join(["#", *text.split()])
 
 
 def blank_port(name: str, up: bool, speed_mbps: int | None, mtu: int | None) -> SwitchPort:

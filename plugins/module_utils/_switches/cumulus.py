@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import dropwhile
@@ -12,7 +13,7 @@ from .._probe import Job, NotRead, Probe
 from .._text import UnreadableOutput, first_line, in_whole_lines, integer, natural_order
 from .._tools.nic_qos import DSCPS, PRIORITIES
 from .._tools.rdma_sysfs import Counters
-from .base import Need, Sample, SwitchPort, blank_port, count_in, note_unknown_qos, numbers_in
+from .base import Need, Sample, SwitchPort, blank_port, count_in, note_unknown_qos, numbers_in, remark
 
 T = TypeVar("T")
 _AT_ONCE = 8  # NVUE answers one port at a time, on a small CPU that also runs the routing.
@@ -27,6 +28,7 @@ _OF_SYSFS = {
     "tx_bytes": "statistics/tx_bytes",
     "carrier_changes": "carrier_changes",
 }
+_LOSSLESS = "set qos roce mode lossless"
 _YES, _NO = ("yes", "enabled", "enable", "on"), ("no", "disabled", "disable", "off")
 
 
@@ -78,7 +80,9 @@ def _apply(port: SwitchPort, whole: Shown, own: Shown) -> None:
     port["dscp_priorities"] = [dscps.get(dscp) for dscp in DSCPS] if dscps else None
     port["queues"] = [classes[n] for n in PRIORITIES] if {*classes} == {*PRIORITIES} else None
     ways = [values.get(f"pfc.{way}-enabled") for way in ("rx", "tx")]
-    if values.get("mode") == "lossy" or any(way in _NO for way in ways):
+    # A lossy mode, such as `lossy-multi-tc`, shows no rows for the two ways.
+    roce_mode = values.get("mode") or ("" if any(ways) else whole.values.get("mode", ""))
+    if roce_mode.startswith("lossy") or any(way in _NO for way in ways):
         port["pfc_priorities"] = []
     elif all(way in _YES for way in ways):
         port["pfc_priorities"] = numbers_in(values.get("pfc.pfc-priority"))
@@ -131,7 +135,7 @@ class Cumulus:
                 )
         return ports
 
-    def commands(self, port: SwitchPort, need: Need) -> list[list[str]]:
+    def commands(self, port: SwitchPort, need: Need, ports: Sequence[SwitchPort]) -> list[str]:
         """A port's own profile is taken away, and the switch's is changed only if most ports need it."""
         at, priority, pfc = f"interface {port['name']}", need.priority, port["pfc_priorities"] or []
         queue = port["queues"][priority] if port["queues"] else priority
@@ -147,13 +151,14 @@ class Cumulus:
             "trust": ["set qos mapping default-global trust both"],
             "dscp_map": [f"set qos mapping default-global dscp {need.dscp} switch-priority {priority}"],
             "pfc": [
-                *["set qos roce mode lossless"] * (not pfc),
+                *[_LOSSLESS] * (not pfc),
                 f"set qos pfc default-global switch-priority {','.join(map(str, sorted({*pfc, priority})))}",
             ],
             "ecn": [f"set qos congestion-control default-global traffic-class {queue} ecn enable"],
         }
         lines = [of_port[need.setting], *(of_switch.get(need.setting, []) if need.widespread else [])]
-        return [["nv", *line.split()] for line in lines]
+        warning = remark("The mode lossless replaces the switch's RoCE profile, buffers included.")
+        return [*[warning] * (_LOSSLESS in lines), *(shlex.join(["nv", *line.split()]) for line in lines)]
 
 
 def _from_sysfs(probe: Probe, name: str) -> SwitchPort:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, TypedDict
@@ -16,6 +17,8 @@ from .sonic import Sonic
 
 SYSTEMS: dict[str, System] = {system.name: system for system in (Cumulus(), Sonic())}
 ARGUMENT_SPEC = {name: spec for name, spec in _facts.ARGUMENT_SPEC.items() if name != "gather_subset"}
+# What Ansible says of a Python that is too old for it, and what one says of these files.
+_OLD_PYTHON = re.compile(r"requires (?:a minimum of )?Python|SyntaxError|'type' object is not subscriptable")
 
 
 class SwitchFacts(TypedDict):
@@ -24,6 +27,14 @@ class SwitchFacts(TypedDict):
     system: str
     ports: list[SwitchPort]
     gaps: list[Gap]
+
+
+def explained(result: dict[str, Any]) -> dict[str, Any]:
+    """On the controller, since the module does not start on such a switch."""
+    said = " ".join(str(result.get(key)) for key in ("msg", "module_stderr", "module_stdout"))
+    if result.get("failed") and _OLD_PYTHON.search(said):
+        return {**result, "msg": "its Python is older than 3.9: Cumulus Linux must be 5.9 or newer"}
+    return result
 
 
 def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +14,7 @@ from .._probe import NotRead, Probe
 from .._text import UnreadableOutput, first_line, in_whole_lines, integer, natural_order
 from .._tools.nic_qos import DSCPS, PRIORITIES
 from .._tools.rdma_sysfs import Counters
-from .base import Need, Sample, SwitchPort, blank_port, count_in, note_unknown_qos, numbers_in
+from .base import Need, Sample, SwitchPort, blank_port, count_in, note_unknown_qos, numbers_in, remark
 
 Table = dict[str, dict[str, Any]]
 Row = dict[str, str]
@@ -180,16 +182,45 @@ class Sonic:
             )
         return ports
 
-    def commands(self, port: SwitchPort, need: Need) -> list[list[str]]:
+    def commands(self, port: SwitchPort, need: Need, ports: Sequence[SwitchPort]) -> list[str]:
+        """Only the field at fault is set: `config qos reload` would discard the rest of the port's QoS."""
         name, priority = port["name"], str(need.priority)
-        store, defaults = ["sonic-db-cli", "CONFIG_DB", "HSET"], ["config", "qos", "reload", "--ports", name]
-        queue, profile = port["queues"][need.priority] if port["queues"] else priority, port["ecn_profile"]
+        if need.setting in ("trust", "dscp_map"):
+            return [_map_for(port, need, ports)]
+        if need.setting == "ecn":
+            return [_marking_for(port, need)]
         command = {
-            "trust": defaults,
-            "dscp_map": [*store, f"DSCP_TO_TC_MAP|{port['dscp_map']}", str(need.dscp), priority],
-            "pfc": ["config", "interface", "pfc", "priority", name, priority, "on"],
-            "ecn": [*store, f"QUEUE|{name}|{queue}", "wred_profile", profile] if profile else defaults,
-            "mtu": ["config", "interface", "mtu", name, str(need.mtu)],
-            "watchdog": ["config", "pfcwd", "start", "--action", "drop", name, "400"],
+            "pfc": ["interface", "pfc", "priority", name, priority, "on"],
+            "mtu": ["interface", "mtu", name, str(need.mtu)],
+            "watchdog": ["pfcwd", "start", "--action", "drop", name, "400"],
         }
-        return [["sudo", *command[need.setting]]]
+        return [shlex.join(["sudo", "config", *command[need.setting]])]
+
+
+def _store(key: str, field: str, value: object) -> str:
+    return shlex.join(["sudo", "sonic-db-cli", "CONFIG_DB", "HSET", key, field, str(value)])
+
+
+def _map_for(port: SwitchPort, need: Need, ports: Sequence[SwitchPort]) -> str:
+    """Ports share maps, so one is edited only if it is the port's alone or most ports need that."""
+    own, entry = port["dscp_map"], f"PORT_QOS_MAP|{port['name']}"
+    if own and (need.widespread or sum(each["dscp_map"] == own for each in ports) == 1):
+        return _store(f"DSCP_TO_TC_MAP|{own}", str(need.dscp), need.priority)
+    fitting = Counter(
+        each["dscp_map"]
+        for each in ports
+        if each["dscp_priorities"] and each["dscp_priorities"][need.dscp] == need.priority
+    )
+    if fitting:
+        return _store(entry, "dscp_to_tc_map", fitting.most_common(1)[0][0])
+    return remark(
+        f"No port has a map that puts DSCP {need.dscp} on priority {need.priority}. "
+        f"Name such a DSCP_TO_TC_MAP in the field dscp_to_tc_map of {entry}."
+    )
+
+
+def _marking_for(port: SwitchPort, need: Need) -> str:
+    entry = f"QUEUE|{port['name']}|{port['queues'][need.priority] if port['queues'] else need.priority}"
+    if port["ecn_profile"]:
+        return _store(entry, "wred_profile", port["ecn_profile"])
+    return remark(f"No WRED_PROFILE has ecn_all. Add one, and name it in the field wred_profile of {entry}.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -21,16 +20,18 @@ def for_switches(outcome: Outcome) -> dict[str, list[str]]:
     fabric = outcome.fabric
     needs = {(far.host, far.port["name"], need): far for far, need in _needs(outcome)}
     lacking = Counter((host, need.setting) for host, _, need in needs)
-    judged = Counter(far.host for node in fabric.nodes.values() for far in node.far_ends.values())
-    judged.update(far.host for _, far, _ in uplinks(fabric))
+    facts = {each["host"]: each["facts"] for each in fabric.evidence["switches"] if each["facts"]}
     commands: dict[str, dict[str, None]] = {}
-    systems = {}
     for (host, _, need), far in needs.items():
-        systems[host] = SYSTEMS[far.system]
-        widespread = 2 * lacking[host, need.setting] >= judged[host]
-        lines = map(shlex.join, systems[host].commands(far.port, need._replace(widespread=widespread)))
+        # All of its live ports count, or one wrong port would be most of a run of one node.
+        ports = facts[host]["ports"]
+        widespread = 2 * lacking[host, need.setting] >= sum(port["up"] for port in ports)
+        lines = SYSTEMS[far.system].commands(far.port, need._replace(widespread=widespread), ports)
         commands.setdefault(host, {}).update(dict.fromkeys(lines))
-    return {host: [*lines, *systems[host].last_commands] for host, lines in sorted(commands.items())}
+    for host, theirs in commands.items():
+        if not all(line.startswith("#") for line in theirs):
+            theirs.update(dict.fromkeys(SYSTEMS[facts[host]["system"]].last_commands))
+    return {host: list(theirs) for host, theirs in sorted(commands.items())}
 
 
 def _needs(outcome: Outcome) -> Iterator[tuple[FarEnd, Need]]:

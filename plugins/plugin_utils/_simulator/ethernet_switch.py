@@ -98,12 +98,8 @@ class SimulatedSwitch(Clockwork):
         return values(
             *(("congestion-control", ""), ("  congestion-mode", "ecn, absolute")),
             ("  enabled-tc", _listed(qos.ecn["marks"] & {0, 3})),
-            *(
-                ("pfc", ""),
-                ("  pfc-priority", _listed(qos.pfc)),
-                ("  rx-enabled", "yes"),
-                ("  tx-enabled", "yes"),
-            ),
+            *(("pfc", ""), ("  pfc-priority", _listed(qos.pfc) or "-")),
+            *((f"  {way}-enabled", "yes") for way in ("rx", "tx") if qos.pfc),
             *(("trust", ""), ("  trust-mode", "pcp,dscp" if qos.trust == "dscp" else "pcp")),
             ("mode", "lossless" if qos.pfc else "lossy"),
         ) + _table(
