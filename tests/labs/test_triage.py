@@ -8,6 +8,10 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._sources.prometheus import (
+    Prometheus,
+    query_range,
+)
 from support import lab, modules
 from support.ansible import command, playbook
 from support.jobs import causes, completion, iso, noisy, said, start_up, triage
@@ -130,14 +134,14 @@ def test_incident_1_from_a_job_id(tmp_path, slurm, job):
     assert slurm.runs(job)
 
 
-def test_other_names_and_no_data(tmp_path):
+def test_other_names_a_limit_on_samples_and_no_data(tmp_path):
     onset = int(time.time()) // 60 * 60 - 3600
     series = {
         name.replace("nccl_bus", "site").replace("n_nodes", "width"): values
         for name, values in history("7", onset, node="hostname").items()
     }
     series['odd{slurm_job_id="7",n_nodes="2"}'] = [(onset, float("nan"))]
-    with prometheus(tmp_path / "prometheus", series) as url:
+    with prometheus(tmp_path / "prometheus", series, most_samples=3000) as url:
         ask = partial(triage, tmp_path, prometheus_url=url, bandwidth_metric="site_bandwidth_gbs", job_id="7")
         renamed = {"metric_labels": {"nodes": "width"}}
         by_nodes = ask(
@@ -148,6 +152,10 @@ def test_other_names_and_no_data(tmp_path):
         )
         assert (by_nodes["diagnoses"][0]["cause"], by_nodes["job"]["onset"]) == ("about_half_speed", onset)
         assert (by_nodes["job"]["cost"]["step_time_percent"], by_nodes["passed"]["job.ranks"]) == (29, 1)
+        assert "none for 1 of the job's nodes: add DCGM_FI_DEV_CLOCKS_EVENT_REASONS" in said(by_nodes)
+        server, span = Prometheus(url, 20), (onset - 3000, onset + 3010, 30)
+        [count] = query_range(server, "count(site_bandwidth_gbs)", *span)
+        assert (count.times, {*count.values}) == ([*range(*span)], {36})
         for given, words in (
             ({}, "has no label n_nodes"),
             ({"job_id": "8"}, "no data"),

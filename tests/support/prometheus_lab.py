@@ -8,7 +8,7 @@ from support.ssh_lab import output_of, start_daemon, wait_for
 
 
 @contextlib.contextmanager
-def prometheus(folder, series, prefix=()):
+def prometheus(folder, series, prefix=(), most_samples=50_000_000):
     """Gives its address. `series` has (time, value) pairs by `metric{labels}`."""
     lab.require("prometheus", "promtool", root=False)
     folder.mkdir(parents=True, exist_ok=True)
@@ -20,6 +20,7 @@ def prometheus(folder, series, prefix=()):
     )
     (folder / "prometheus.yml").write_text("scrape_configs: []\n")
     flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={data}"]
+    flags.append(f"--query.max-samples={most_samples}")
     with contextlib.ExitStack() as stack:
         start_daemon(stack, log, *prefix, "prometheus", *flags, "--web.listen-address=127.0.0.1:0")
         wait_for(lambda: "Server is ready" in log.read_text(), "Prometheus")

@@ -206,4 +206,8 @@ def _read_metrics(job: JobEvidence, settings: Settings, server: Prometheus, have
         job["bandwidth"] = attempt(_BANDWIDTH, lambda: metrics.bandwidth(settings["fabric_bandwidth_metric"]))
     if step_metric := (settings["fabric_step_time_metric"] or "").strip():
         job["steps"] = attempt(_STEPS, lambda: metrics.steps(step_metric))
-    job["dcgm"] = attempt("DCGM's events", metrics.dcgm, named=False)
+    xids = attempt("DCGM's Xids", metrics.xids, named=False)
+    slowed = attempt("DCGM's clock events", metrics.clock_events)
+    if slowed is not None:
+        attempt("DCGM's clock events", metrics.require_clock_events, named=False)
+    job["dcgm"] = [*(xids or []), *(slowed or [])]

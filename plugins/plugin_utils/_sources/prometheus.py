@@ -14,6 +14,8 @@ from ...module_utils._probe import NotRead
 from .http import Refused, fetch
 
 _MOST_BYTES = 256 * 2**20
+_MOST_HALVINGS = 8
+_CANNOT_RUN = 422  # Servers word their limits differently, and all answer with this.
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,31 @@ def one_of_hosts(label: str, hosts: Iterable[str]) -> str:
 
 def query_range(server: Prometheus, query: str, start: float, end: float, step: float) -> list[Samples]:
     """Values that are no number are left out, and so is a series that has no other."""
+    joined: dict[frozenset[tuple[str, str]], Samples] = {}
+    for part in _in_parts(server, query, (start, end), step, _MOST_HALVINGS):
+        whole = joined.setdefault(frozenset(part.labels.items()), Samples(part.labels, [], []))
+        whole.times.extend(part.times)
+        whole.values.extend(part.values)
+    return list(joined.values())
+
+
+def _in_parts(
+    server: Prometheus, query: str, span: tuple[float, float], step: float, halvings: int
+) -> list[Samples]:
+    """The server limits the samples that a query loads, before any average makes them fewer."""
+    start, end = span
+    try:
+        return _at_once(server, query, start, end, step)
+    except NotRead as problem:
+        too_large = isinstance(problem.__cause__, Refused) and problem.__cause__.code == _CANNOT_RUN
+        if not (too_large and halvings and end - start >= step):
+            raise
+    middle = start + (end - start) // step // 2 * step
+    halves = (start, middle), (middle + step, end)
+    return [part for half in halves for part in _in_parts(server, query, half, step, halvings - 1)]
+
+
+def _at_once(server: Prometheus, query: str, start: float, end: float, step: float) -> list[Samples]:
     body = _post(server, urlencode({"query": query, "start": start, "end": end, "step": step}))
     try:
         found = [_samples(series) for series in json.loads(body)["data"]["result"]]

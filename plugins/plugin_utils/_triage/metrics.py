@@ -121,29 +121,45 @@ class Metrics:
             seconds=[seconds for _, seconds in points], times=[time for time, _ in points], zoned=True
         )
 
-    def dcgm(self) -> list[Event]:
-        def on_nodes(*metrics: str) -> str:
-            matchers = [one_of_hosts(name, self.nodes) for name in self._names("dcgm_node")]
-            return f"({' or '.join(f'{metric}{{{each}}}' for metric in metrics for each in matchers)})"
+    def _on_nodes(self, *metrics: str) -> str:
+        matchers = [one_of_hosts(name, self.nodes) for name in self._names("dcgm_node")]
+        return f"({' or '.join(f'{metric}{{{each}}}' for metric in metrics for each in matchers)})"
 
-        if not self.nodes or not self._history(f"count({on_nodes(_XID, *_CLOCK_EVENTS)})"):
-            raise NotRead(
-                "missing", "Prometheus has no Xids or clock events of dcgm-exporter for these nodes"
-            )
-        events = [
+    def _exporting(self, *metrics: str) -> int:
+        """How many of the job's nodes have one of these."""
+        query = f"count(count by ({','.join(self._names('dcgm_node'))}) {self._on_nodes(*metrics)})"
+        found = self._history(query) if self.nodes else []
+        return int(max((value for samples in found for value in samples.values), default=0))
+
+    def xids(self) -> list[Event]:
+        if not self._exporting(_XID):
+            raise NotRead("missing", f"Prometheus has no {_XID} of dcgm-exporter for these nodes")
+        return [
             self._event(samples, "xid", f"Xid {code}", time, code)
-            for samples in self._history(f"{on_nodes(_XID)} > 0")
+            for samples in self._history(f"{self._on_nodes(_XID)} > 0")
             for time, code in self._changes(samples)
         ]
+
+    def clock_events(self) -> list[Event]:
+        if not self.nodes:
+            return []
         # The bits 0x8, 0x20, 0x40 and 0x80: slowed by the hardware, heat or the power brake.
-        slowed = (
-            f"({on_nodes(*_CLOCK_EVENTS)} % 16 >= bool 8) + ({on_nodes(*_CLOCK_EVENTS)} % 256 >= bool 32)"
-        )
-        return events + [
+        reasons = self._on_nodes(*_CLOCK_EVENTS)
+        slowed = f"({reasons} % 16 >= bool 8) + ({reasons} % 256 >= bool 32)"
+        return [
             self._event(samples, "throttled", "slowed for heat or power", time, 0)
             for samples in self._history(f"clamp_max({slowed}, 1) > 0")
             for time, _ in self._changes(samples)
         ]
+
+    def require_clock_events(self) -> None:
+        """The exporter's default counters have none, which would pass for GPUs that were never slowed."""
+        if (lacking := len(self.nodes) - self._exporting(*_CLOCK_EVENTS)) > 0:
+            raise NotRead(
+                "missing",
+                f"Prometheus has none for {lacking:,} of the job's nodes: "
+                f"add {_CLOCK_EVENTS[1]} to the counters of dcgm-exporter",
+            )
 
     def _changes(self, samples: Samples) -> Iterator[tuple[float, int]]:
         """The exporter repeats the last Xid for ever, so what is there at the start is older than the job."""
