@@ -6,8 +6,9 @@ TRIALS ?= 200
 BIN := $(abspath $(VENV))/bin
 # Ansible's tools find each other on PATH, and this clone must win over any installed copy.
 RUN := PATH="$(BIN):$$PATH" ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/collections"
+IMPORTER := PATH="$(abspath $(VENV))/importer/bin:$$PATH"
 
-.PHONY: demo test lint unit benchmark accuracy docs picture clean
+.PHONY: demo test lint unit benchmark accuracy docs picture dist clean
 
 demo: $(VENV)/.runtime
 	$(RUN) ansible-playbook -i inventories/demo.yml validate_fabric.yml -e fabric_fail_on=never </dev/null
@@ -36,6 +37,17 @@ docs: $(VENV)/.development
 picture: demo $(VENV)/.development
 	$(RUN) PYTHONPATH=collections:tests python tests/report_picture.py
 
+# Galaxy requires the address of a repository, which galaxy.yml does not have.
+dist: $(VENV)/.importer
+	$(if $(REPOSITORY),,$(error Give the address of the repository, as in: make dist REPOSITORY=https://HOST/PATH))
+	rm -rf dist
+	mkdir -p dist/source
+	git archive HEAD | tar -x -C dist/source
+	echo "repository: $(REPOSITORY)" >>dist/source/galaxy.yml
+	$(IMPORTER) ansible-galaxy collection build --output-path dist dist/source </dev/null
+	rm -r dist/source
+	cd dist && $(IMPORTER) python -m galaxy_importer.main *.tar.gz </dev/null
+
 clean:
 	rm -rf "$(VENV)" .ansible .*_cache
 
@@ -46,4 +58,10 @@ $(VENV)/.runtime: requirements.txt
 
 $(VENV)/.development: requirements-dev.txt $(VENV)/.runtime
 	"$(BIN)/pip" install --quiet -r requirements-dev.txt "$(CORE)"
+	touch $@
+
+# It needs older versions of packages that the other tools use.
+$(VENV)/.importer:
+	$(PYTHON) -m venv "$(VENV)/importer"
+	"$(VENV)/importer/bin/pip" install --quiet galaxy-importer -r requirements.txt
 	touch $@

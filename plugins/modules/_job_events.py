@@ -1,11 +1,19 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Reads a node's part of a job's timeline. Private to this collection."""
 
 from __future__ import annotations
 
 from ..module_utils._entry import run
 from ..module_utils._job_events import ARGUMENT_SPEC, run_module
+
+DOCUMENTATION = """
+module: _job_events
+short_description: Read a node's part of a job's timeline
+version_added: 0.1.0
+author: The railcheck maintainers
+description:
+  - Private to this collection's roles. Its options and results can change in any release.
+"""
 
 if __name__ == "__main__":
     run(ARGUMENT_SPEC, run_module)

@@ -46,3 +46,10 @@ def test_a_modules_page_lists_its_real_options(name):
     module = importlib.import_module(f"ansible_collections.railcheck.fabric.plugins.modules.{name}")
     assert essentials(yaml.safe_load(module.DOCUMENTATION)["options"]) == essentials(module.ARGUMENT_SPEC)
     assert yaml.safe_load(module.EXAMPLES) and yaml.safe_load(module.RETURN)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / FOLDERS["module"]).glob("_*.py")), ids=lambda path: path.stem)
+def test_a_private_module_has_a_page_since_galaxy_shows_all_or_none(path):
+    module = importlib.import_module(f"ansible_collections.railcheck.fabric.plugins.modules.{path.stem}")
+    page = yaml.safe_load(module.DOCUMENTATION)
+    assert page["module"] == path.stem and page["description"][0].startswith("Private")
