@@ -24,10 +24,16 @@ def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
         }
     probe = Probe(machine, options["command_timeout"])
     try:
-        job = slurm_job.read(probe, options["job"])
+        tries, unread = slurm_job.read(probe, options["job"])
     except NotRead as problem:
         return {"failed": True, "msg": str(problem)}
-    reasons = None
+    reasons, nodes = None, ",".join(dict.fromkeys(each["nodes"] for each in tries))
     with contextlib.suppress(NotRead):  # The job can be placed without them.
-        reasons = slurm_job.read_reasons(probe, job["nodes"]) if job["nodes"] else []
-    return {"changed": False, "job": job, "reasons": reasons}
+        reasons = slurm_job.read_reasons(probe, nodes) if nodes else []
+    return {
+        "changed": False,
+        "job": slurm_job.most_telling(tries),
+        "tries": tries,
+        "unread_tries": unread and {"reason": unread.reason, "detail": str(unread)},
+        "reasons": reasons,
+    }

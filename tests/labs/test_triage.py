@@ -193,9 +193,12 @@ def test_the_inventory_groups_nodes_by_partition_state_and_job(tmp_path, slurm, 
     ]
 
 
-def test_finished_waiting_and_unknown_jobs(slurm):
+def test_finished_requeued_waiting_and_unknown_jobs(slurm):
     ask = partial(modules.call, partial(run, *slurm.client), "_job_info")
     failed = slurm.start(NODES[2:], "exit 3", "-t", "90", "-o", "/dev/null")
+    requeued = slurm.start(NODES[1:2], "exec sleep 600", "--requeue", "-o", "/dev/null")
+    wait_for(lambda: slurm.runs(requeued), "the job")
+    slurm.run("scontrol", "requeuehold", requeued)
     array = slurm.start(NODES[3:], "true", "--array=1-2", "--begin=now+1day", "-o", "/dev/null")
     slurm.run("scontrol", "update", f"JobId={array}_1", "Nice=1")  # It gets a record of its own.
     assert [ask(job=f"{array}_1")["job"][key] for key in ("state", "nodes", "start")] == ["PENDING", "", None]
@@ -204,6 +207,8 @@ def test_finished_waiting_and_unknown_jobs(slurm):
     wait_for(
         lambda: run(*slurm.client, "scontrol", "show", "job", failed).returncode, "Slurm to forget", pause=0.5
     )
+    [ended] = ask(job=requeued)["tries"]
+    assert (ended["state"], ended["nodes"], ended["start"] <= ended["end"]) == ("REQUEUED", NODES[1], True)
     found = ask(job=failed)["job"]
     assert [found[key] for key in ("id", "state", "nodes", "limit_seconds")] == [
         failed,

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TypedDict
+from itertools import groupby
+from typing import NamedTuple, TypedDict
 
+from .._machine import Command
 from .._probe import NotRead, Probe
 from .._text import UnreadableOutput, first_line, integer, quoted
 
@@ -12,6 +14,9 @@ from .._text import UnreadableOutput, first_line, integer, quoted
 _IN_SECONDS = ("env", "SLURM_TIME_FORMAT=%s")
 _COLUMNS = "state,start,end,timelimit,nodelist"
 _NO_NODES = ("", "(null)", "None assigned")
+_FAILED = ("NODE_FAIL", "FAILED", "BOOT_FAIL", "OUT_OF_MEMORY")
+_NOT_KEPT = re.compile(r"is disabled|no such (?:job|file)|no job completion", re.I)
+_SAME_JOB_SECONDS = 30 * 86400  # Numbers come round again, so an older row is another job's.
 
 
 class Job(TypedDict):
@@ -31,20 +36,61 @@ class Reason(TypedDict):
     text: str
 
 
-def read(probe: Probe, job: str) -> Job:
-    accounting = ("sacct", "-n", "-P", "-j", job)
-    said = []
-    for argv, parse in (
-        (("scontrol", "show", "job", job), parse_scontrol),
-        ((*accounting, "-X", "-o", f"jobidraw,{_COLUMNS},alloctres"), parse_sacct),
-        # Sites without a database often keep the completion log.
-        ((*accounting, "-c", "-o", f"jobid,{_COLUMNS}"), parse_sacct),
-    ):
-        command = probe.run([*_IN_SECONDS, *argv])
+class Tries(NamedTuple):
+    """A requeued job keeps its number, and has a try for each time that it started."""
+
+    known: list[Job]  # Oldest first. A job that never started has its one record here.
+    unread: NotRead | None = None  # Why there are more.
+
+
+def read(probe: Probe, job: str) -> Tries:
+    shown = probe.run([*_IN_SECONDS, "scontrol", "show", "job", job])
+    if shown.exit_code != 0 or not shown.stdout.strip():
+        try:
+            return Tries(_accounted(probe, job))
+        except NotRead as problem:
+            raise NotRead("failed", f"scontrol: {_complaint(shown)}; {problem}") from problem
+    current = probe.understood(shown, parse_scontrol)
+    restarts = integer(dict(reversed(_fields(shown.stdout))).get("Restarts"))
+    if not restarts:
+        return Tries([current])
+    try:
+        ended = [each for each in _accounted(probe, job) if each["end"] and each["start"]]
+    except NotRead as problem:
+        return Tries([current], problem)
+    earlier = [each for each in ended if (each["start"] or 0) < (current["start"] or float("inf"))][
+        -restarts:
+    ]
+    for each in earlier:
+        each["output_files"] = current["output_files"]
+    unread = None if earlier else NotRead("missing", "sacct has no record of them")
+    return Tries(_started([*earlier, current]), unread)
+
+
+def _accounted(probe: Probe, job: str) -> list[Job]:
+    problems = []
+    # Sites without a database often keep the completion log.
+    for source in (("-X", "-o", f"jobidraw,{_COLUMNS},alloctres"), ("-c", "-o", f"jobid,{_COLUMNS}")):
+        command = probe.run([*_IN_SECONDS, "sacct", "-n", "-P", "--duplicates", "-j", job, *source])
         if command.exit_code == 0 and command.stdout.strip():
-            return probe.understood(command, parse)
-        said.append(f"{argv[0]}: {first_line(command.stderr + command.stdout) or 'no such job'}")
-    raise NotRead("failed", "; ".join(said[:2]))
+            return probe.understood(command, parse_sacct)
+        problems.append(_complaint(command))
+    raise NotRead("missing" if _NOT_KEPT.search(problems[0]) else "failed", f"sacct: {problems[0]}")
+
+
+def _complaint(command: Command) -> str:
+    if command.outcome in ("timeout", "stuck"):
+        return "it did not answer"
+    return first_line(command.stderr + command.stdout) or "no such job"
+
+
+def _started(tries: list[Job]) -> list[Job]:
+    return [each for each in tries if each["start"]] or tries[-1:]
+
+
+def most_telling(tries: list[Job]) -> Job:
+    """The last that failed, since the next one's nodes and log know nothing of that."""
+    return next((each for each in reversed(tries) if each["state"] in _FAILED), tries[-1])
 
 
 def parse_scontrol(text: str) -> Job:
@@ -69,13 +115,27 @@ def _fields(block: str) -> list[tuple[str, str]]:
     return re.findall(r"(?<!\S)(\w+)=(\S*)", re.sub(r" JobName=.*", "", block, count=1))
 
 
-def parse_sacct(text: str) -> Job:
-    rows = [row for line in text.splitlines() if len(row := line.split("|")) >= 6]
+def parse_sacct(text: str) -> list[Job]:
+    """Each try has a row, or one for each part of a heterogeneous job. These start together."""
+    rows = [row for line in text.splitlines() if len(row := line.split("|")) >= 6 and row[1] != "RESIZING"]
     if not rows:
         raise UnreadableOutput(f"no job in {first_line(text)!r}")
-    rows = list({row[0]: row for row in rows}.values())  # A job that was requeued has a row for each try.
-    _refuse_an_array(len({row[2] for row in rows}) > 1)
-    return _job(rows[0][:5], [row[5] for row in rows], ["".join(row[6:]) for row in rows], [])
+    _refuse_an_array(len({*{row[0]: row[2] for row in rows}.values()}) > 1)
+    tries: list[Job] = []
+    for _, together in groupby(
+        sorted(rows, key=lambda row: integer(row[2]) or float("inf")), lambda row: row[2]
+    ):
+        parts = list({row[0]: row for row in together}.values())
+        if parts[0][1] == "PENDING" and integer(parts[0][3]):  # As the completion log has it.
+            parts[0][1] = "REQUEUED"
+        found = _job(parts[0][:5], [row[5] for row in parts], ["".join(row[6:]) for row in parts], [])
+        if (
+            tries
+            and (found["start"] or 0) - (tries[-1]["end"] or tries[-1]["start"] or 0) > _SAME_JOB_SECONDS
+        ):
+            tries.clear()
+        tries.append(found)
+    return _started(tries)
 
 
 def _refuse_an_array(several: bool) -> None:

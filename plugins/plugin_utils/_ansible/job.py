@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...module_utils._probe import NotRead
+from ...module_utils._tools.slurm_job import Job
 from .._model.errors import InputError
 from .._model.host_lists import expand
 from .._model.run_folder import RunFolder
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 UNFINISHED = JobGap(topic="the job", why="the triage did not run to its end", required=True)
 _RANGES = {
+    "fabric_job_try": (1, 100_000),
     "fabric_job_hours": (0.01, 2400),
     "fabric_job_log_gigabytes": (1e-6, 10_000),
     "fabric_job_planned_hours": (0.01, 100_000),
@@ -45,6 +47,8 @@ def start(settings: Settings, now: float, command: Sequence[str]) -> JobEvidence
     number, zone = (settings["fabric_job_id"] or "").strip() or None, settings["fabric_job_timezone"]
     if number and not re.fullmatch(r"\d{1,10}(?:[_+]\d{1,10})?", number, re.A):
         raise InputError(f"fabric_job_id must be a number such as 4711 or 4711_3, and is {number!r}")
+    if settings["fabric_job_try"] and not number:
+        raise InputError("fabric_job_try needs fabric_job_id")
     if zone and not zone_named(zone):
         raise InputError(f"fabric_job_timezone {zone!r} is no time zone such as Europe/Oslo")
     for read_early in (_patterns, _prometheus, _labels):
@@ -57,6 +61,7 @@ def start(settings: Settings, now: float, command: Sequence[str]) -> JobEvidence
         expected_busbw=settings["fabric_job_expected_busbw"],
         planned_hours=settings["fabric_job_planned_hours"],
         command=list(command),
+        try_number=settings["fabric_job_try"],
     )
     job = nothing_read(now, number, wishes)
     job["nodes"] = expand(",".join(map(str, settings["fabric_job_nodes"] or [])), "fabric_job_nodes")
@@ -134,13 +139,44 @@ def place(job: JobEvidence, result: Mapping[str, Any], simulated: bool) -> None:
         required = not (job["nodes"] and _NO_RECORD.search(result["msg"]))
         job["gaps"].append(JobGap(topic="the job in Slurm", why=result["msg"], required=required))
         return
-    job["slurm"], job["reasons"] = result["job"], result["reasons"] or []
+    slurm = job["slurm"] = _chosen_try(job, result)
     if result["reasons"] is None:
         job["gaps"].append(JobGap(topic="the nodes' drains in Slurm", why="sinfo failed", required=True))
-    job["nodes"] = job["nodes"] or expand(result["job"]["nodes"], "Slurm's answer")
-    if not result["job"]["nodes"]:
-        why = f"it is {result['job']['state']}, and has not run"
+    nodes = expand(slurm["nodes"], "Slurm's answer")
+    elsewhere = {node for each in job.get("tries", []) for node in expand(each["nodes"], "Slurm's answer")}
+    elsewhere -= {*nodes}
+    job["reasons"] = [reason for reason in result["reasons"] or [] if reason["node"] not in elsewhere]
+    job["nodes"] = job["nodes"] or nodes
+    if not nodes:
+        why = f"it is {slurm['state']}, " + (
+            "after a requeue" if result["unread_tries"] else "and has not run"
+        )
         job["gaps"].append(JobGap(topic="the job in Slurm", why=why, required=True))
+
+
+def _chosen_try(job: JobEvidence, result: Mapping[str, Any]) -> Job:
+    """The others are listed as not checked."""
+    tries: list[Job] = result["tries"]
+    wanted, unread = job["wishes"].get("try_number"), result["unread_tries"]
+    if wanted and unread:
+        raise InputError(f"fabric_job_try needs the job's earlier tries, and {unread['detail']}")
+    if wanted and wanted > len(tries):
+        raise InputError(f"fabric_job_try is {wanted}, and Slurm knows of {len(tries)}")
+    chosen: Job = tries[wanted - 1] if wanted else result["job"]
+    if unread:
+        topic, required = "the job's tries before it was requeued", unread["reason"] != "missing"
+        job["gaps"].append(JobGap(topic=topic, why=unread["detail"], required=required))
+    if len(tries) > 1:
+        job["tries"] = tries
+        others = [
+            f"{number} ({each['state']} on {each['nodes']})"
+            for number, each in enumerate(tries, start=1)
+            if each != chosen
+        ]
+        topic = f"the requeued job's other tries (this is try {tries.index(chosen) + 1} of {len(tries)})"
+        why = f"fabric_job_try picks one of {', '.join(others[-_MOST_PROBLEMS:])}"
+        job["gaps"].append(JobGap(topic=topic, why=why, required=False))
+    return chosen
 
 
 def read(job: JobEvidence, settings: Settings) -> None:

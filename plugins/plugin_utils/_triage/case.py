@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 
 from .._checks.runner import Outcome
 from .._model.ends import gpu_end, known, port_end
 from .._model.finding import End
-from . import first_cause, sightings, speed
-from .evidence import Event, JobEvidence, NodeVisit, event, window
+from . import first_cause, sightings, speed, tries
+from .evidence import Event, JobEvidence, NodeVisit, window
 from .placement import short
 from .sightings import Sighting
 
 _BEFORE_THE_JOB_SECONDS = 600
-_AT_THE_START_SECONDS = 60
 
 
 class JobCase:
@@ -26,9 +25,10 @@ class JobCase:
         }
         self._names |= {short(name): host for name, host in job["hosts"].items()}
         self._exact = {host: host for host in job["hosts"].values()} | job["hosts"]
-        self.job = self._renamed(job)
-        self.logs = self.job["logs"]
         self.clocks = sightings.Clocks(job, visits)
+        ours = tries.without_later_nodes(self._renamed(job), {*map(self.name, job["nodes"])})
+        self.job = tries.with_its_own_speed(ours, self.clocks)
+        self.logs = self.job["logs"]
 
     def name(self, host: str) -> str:
         """The inventory's, if it has the node."""
@@ -83,20 +83,8 @@ class JobCase:
 
     @cached_property
     def logged(self) -> list[Sighting]:
-        """A job that was requeued appends to the log of its earlier tries."""
-        start = self.job["slurm"] and self.job["slurm"]["start"]
-        begun = self.clocks.placed(event("job_start", "Slurm", "", start or None))
         placed = list(map(self.clocks.placed, self.logs["events"] if self.logs else []))
-        is_old = partial(sightings.is_before, other=begun, by=_AT_THE_START_SECONDS)
-        last_old: dict[str | None, int] = {}
-        for found in (each.event for each in filter(is_old, placed)):
-            last_old[found["file"]] = max(found["line"], last_old.get(found["file"], 0))
-        return [
-            each
-            for each in placed
-            if not is_old(each)
-            and (each.time is not None or each.event["line"] >= last_old.get(each.event["file"], 0))
-        ]
+        return tries.logged_in_it(self.job, self.clocks, placed)
 
     @cached_property
     def machines(self) -> list[Sighting]:
@@ -133,6 +121,8 @@ class JobCase:
     def is_logged_whole(self) -> bool:
         """Every node of the job speaks in the logs, and all of them were read."""
         if not self.logs or any(gap["topic"] == "the job's logs" for gap in self.job["gaps"]):
+            return False
+        if tries.next_start(self.job):  # Slurm may have begun the file again for the next try.
             return False
         return bool(self.logs["hosts"]) and {*map(self.name, self.job["nodes"])} <= self.logs["hosts"].keys()
 

@@ -89,7 +89,11 @@ class Series(TypedDict):
     ranks: list[RankSpeed]
 
 
-class JobWishes(TypedDict):
+class _WhichTry(TypedDict, total=False):
+    try_number: int | None
+
+
+class JobWishes(_WhichTry):
     """The settings that judging needs."""
 
     zone: str | None
@@ -99,7 +103,11 @@ class JobWishes(TypedDict):
     command: list[str]  # How the user runs a playbook, with PLAYBOOK for its name.
 
 
-class JobEvidence(TypedDict):
+class _Requeued(TypedDict, total=False):
+    tries: list[Job]  # If there were several. `slurm` is one of them.
+
+
+class JobEvidence(_Requeued):
     time: float
     id: str | None
     simulated: bool

@@ -10,6 +10,9 @@ argument_specs:
       fabric_job_id:
         description: A Slurm job, running or finished. In YAML, put an array's task such as C(4711_3) in quotes.
         type: str
+      fabric_job_try:
+        description: Which try of a requeued job, counted from 1. Without it, the last that failed, or else the last.
+        type: int
       fabric_job_nodes:
         description: Its nodes, as a host list such as C(su[3-4]-n[01-32]). Without it, Slurm's or the logs'.
         type: list

@@ -83,8 +83,9 @@ def test_the_bmcs_log_in_both_spellings():
     ]
 
 
-def test_a_requeued_job_is_its_last_try():
-    found = slurm_job.parse_sacct(SACCT)
+def test_a_requeued_job_has_a_record_for_each_try():
+    failed, found = slurm_job.parse_sacct(SACCT)
+    assert (failed["state"], failed["nodes"]) == ("NODE_FAIL", "gpu[01-02]")
     keys = ("state", "nodes", "start", "end", "limit_seconds", "gpus")
     assert [found[key] for key in keys] == ["CANCELLED", "gpu[02-03]", 300, 400, 30 * 3600, 16]
 
