@@ -20,6 +20,7 @@ SETTINGS = {
     "fabric_link_rate_gbps": 400,
     "fabric_sample_seconds": 0,
     "fabric_sweep": False,
+    "fabric_skip": ["optics"],  # mstlink may be installed, and no adapter is behind the captured sysfs.
     # The only partner is at fault too, so no load is put on these ports, which could carry none.
     "fabric_accept": ["smaller_test"],
 }

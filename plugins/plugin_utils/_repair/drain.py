@@ -37,7 +37,6 @@ def state_in_scheduler(context: Context) -> Plan[tuple[NodeState, dict[str, Node
 
 
 def refuse_what_cannot_be_drained(context: Context) -> Plan[None]:
-    guards.prove_identity(context, context.opened_on)
     agent = context.opened_on and context.opened_on["host"]["scheduler"]
     if agent and context.site.options.scheduler is None:
         raise Stop("refused", f"{context.node} runs under {agent}. Set fabric_scheduler, or set it to none.")

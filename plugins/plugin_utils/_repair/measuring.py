@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._model.wording import listed
+from .._planning import naming
 from .._planning.decoupling import Bench, run_matrix, set_up
 from .._planning.matrix import Matrix
 from .._planning.survey import MOST_PARTNERS
@@ -26,10 +27,11 @@ def bench_for(
     # Otherwise a test would be left out, or accepted as smaller, that only has to wait for its turn.
     if node in bench.lent or (bench.lent and len(bench.partners) < count):
         raise Stop("waiting", f"{node} has to wait: another repair is using {listed(bench.lent)}.", "partner")
+    guards.prove_identity(context, bench.seen.evidence[node]["facts"])
     if node not in bench.seen.rigs:
         failure = bench.seen.evidence[node]["failure"]
-        raise Stop("waiting", f"{node} gives no facts: {failure['detail'] if failure else ''}", "node")
-    guards.prove_identity(context, bench.seen.evidence[node]["facts"])
+        why = failure["detail"] if failure else naming.ANOTHER_MACHINE
+        raise Stop("waiting", f"{node} gives no facts: {why}", "node")
     guards.wait_unless_idle(context, bench.refused.get(node))
     return bench
 

@@ -14,6 +14,7 @@ from .._planning.decoupling import healthy_partners
 from .._planning.survey import Survey, idle_hosts, survey, with_peers
 from . import faults as faults_of
 from .context import Context, EarlierRun, Step, Stop
+from .guards import prove_identity
 from .hardware import identities, switch_ports
 from .journal import Fault
 from .mended import unread
@@ -26,6 +27,7 @@ def open_repair(context: Context) -> Step:
     idle = (yield from idle_hosts(site, node))[:_CANDIDATES]
     seen = yield from survey(site, with_peers(site, node, idle), context.now)
     evidence = seen.evidence[node]
+    prove_identity(context, evidence["facts"])
     if node not in seen.outcome.fabric.nodes:
         why = next(diagnosis for diagnosis in seen.diagnoses if node in diagnosis["hosts"])
         said = f"{why['summary']}. {why['next_step']}"

@@ -361,10 +361,10 @@ def test_a_module_takes_gpus_that_it_cannot_read_for_busy():
     assert simulated.history == []
 
 
-@pytest.mark.parametrize(("hostname", "status"), [("su1-n1.example", "refused"), ("elsewhere", "failed")])
-def test_another_machine_than_the_one_that_was_read_is_not_changed(tmp_path, hostname, status):
+@pytest.mark.parametrize("hostname", ["su1-n1.example", "elsewhere"])
+def test_another_machine_than_the_one_that_was_read_is_not_changed(tmp_path, hostname):
     def rename(evidence):
         evidence[1]["facts"]["host"]["hostname"] = hostname
 
     simulated = small(fault("low_memlock"))
-    assert (statuses(run(simulated, tmp_path, edit=rename)), simulated.history) == ({"su1-n2": status}, [])
+    assert (run(simulated, tmp_path, edit=rename)["outcome"], simulated.history) == ("failed", [])
