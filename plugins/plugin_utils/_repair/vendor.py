@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from .._model.ends import describe
 from .._model.wording import stamp
-from .._planning.waves import CONTROLLER, Call, ask
+from .._planning.waves import CONTROLLER, Call, Plan, Result, ask
 from . import hardware
 from .context import Context, Step, Stop
 from .journal import Event, Fault, Repair
@@ -25,6 +27,7 @@ _CATEGORIES = {
     "nvlink": "NvLink",
 }
 _LINK_PARTS = {"clean_and_reseat", "replace_cable", "replace_nic"}
+_BETWEEN_REPORTS_MINUTES = 10
 
 
 def by_elimination(context: Context, repair: Repair, fault: Fault) -> Event | None:
@@ -46,11 +49,17 @@ def by_elimination(context: Context, repair: Repair, fault: Fault) -> Event | No
     )
 
 
+def report_name(node: str, repair: str, earlier: int) -> str:
+    again = f"-try{earlier + 1}" * bool(earlier)
+    return re.sub(r"[^A-Za-z0-9-]", "-", f"railcheck-{node}-{repair}{again}")
+
+
 def report_to_azure(context: Context, repair: Repair, fault: Fault) -> Step:
-    """The report's name is the repair's, so filing it twice files one."""
-    name, filed = f"railcheck-{context.node}-{repair.id}".replace(".", "-"), repair.last("azure_filed")
-    if filed:
-        return (yield from _poll(context, name))
+    """The report's name comes from the journal, so a run finds one whose reply an earlier run lost."""
+    filed = repair.of("azure_filed")
+    if filed and (closed := (yield from _poll(context, filed[-1]))):
+        return closed
+    name = report_name(context.node, repair.id, len(filed))
     # From the evidence that was saved before any reboot, after which the guest may be on another host.
     host = repair.opened["evidence"]["facts"]["host"]["physical_host"]
     if not host or fault["family"] == "setting":
@@ -77,20 +86,33 @@ def report_to_azure(context: Context, repair: Repair, fault: Fault) -> Step:
         "Filing a Guest Health Report",
         Call(CONTROLLER, "azure_file", {"name": name, "properties": properties}),
     )
-    if result.get("failed"):
-        raise Stop("failed", f"The Guest Health Report was not filed: {result['msg']}")
+    _stop_if_refused(result, "The Guest Health Report was not filed")
     return {"event": "azure_filed", "name": name, "category": properties["impactCategory"]}
 
 
-def _poll(context: Context, name: str) -> Step:
-    result = yield from ask("Asking Azure", Call(CONTROLLER, "azure_poll", {"name": name}))
+def _stop_if_refused(result: Result, what: str) -> None:
+    if result.get("try_later"):
+        raise Stop("waiting", f"{what}: {result['msg']}. Run again later.", "vendor")
     if result.get("failed"):
-        raise Stop("failed", f"The Guest Health Report {name} cannot be read: {result['msg']}")
+        raise Stop("failed", f"{what}: {result['msg']}")
+
+
+def _poll(context: Context, filed: Event) -> Plan[Event | None]:
+    """None if the report is to be filed again."""
+    name = filed["name"]
+    result = yield from ask("Asking Azure", Call(CONTROLLER, "azure_poll", {"name": name}))
+    _stop_if_refused(result, f"The Guest Health Report {name} cannot be read")
     if "NodeRemovedFromService" in result["codes"]:
         return {
             "event": "closed",
-            "summary": f"Azure has removed the host of {context.node} from service. The node stays drained.",
+            "summary": f"Azure has removed the host of {context.node} from service. Deallocate or delete the "
+            "virtual machine now, since Azure's repair waits for that. The node stays drained.",
         }
+    if "TooManyRequests" in result["codes"]:
+        if context.now - filed["time"] >= 60 * _BETWEEN_REPORTS_MINUTES:
+            return None
+        then = f"A run after {_BETWEEN_REPORTS_MINUTES} minutes files another"
+        raise Stop("waiting", f"Azure had too many reports, and has dropped {name}. {then}.", "vendor")
     if result["final"]:
         raise Stop(
             "failed",

@@ -9,13 +9,16 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from .http import fetch
+from ...module_utils._text import quoted
+from .http import Refused, fetch
 
 RESOURCE_ID = re.compile(r"/subscriptions/([\w-]+)/\S+", re.I)
 
 _SECONDS = 60
 _MOST_BYTES = 16 * 2**20
 _FINAL = ("NodeRemovedFromService", "TooManyRequests")
+_VERSION = "?api-version=2023-02-01-preview"
+_TRY_LATER = 429
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ class Azure:
     token: str = field(repr=False)
 
     def file(self, name: str, properties: Mapping[str, Any]) -> dict[str, Any]:
-        result = self._request("PUT", name, "?api-version=2023-02-01-preview", {"properties": properties})
+        """Azure refuses a name that it has, as it does after a reply was lost."""
+        there = self._request("GET", name, _VERSION).get("text", "")
+        if f'"{self.resource_id}"'.lower() in there.lower():
+            return {}
+        result = self._request("PUT", name, _VERSION, {"properties": properties})
         return result if result.get("failed") else {}
 
     def poll(self, name: str) -> dict[str, Any]:
@@ -51,6 +58,10 @@ class Azure:
                 data=json.dumps(body) if body else None,
                 headers={"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"},
             )
+        except Refused as error:
+            said = re.search(r'"message":\s*"((?:[^"\\]|\\.)*)', error.text.replace(self.token, "..."), re.I)
+            why = f"{error}: {quoted(said[1], 300)}" if said else str(error)
+            return {"failed": True, "msg": why, "try_later": error.code == _TRY_LATER}
         except OSError as error:
             return {"failed": True, "msg": str(error)}
         return {"text": reply.decode(errors="replace")}

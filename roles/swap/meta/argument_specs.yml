@@ -33,7 +33,7 @@ argument_specs:
         elements: str
         choices: [smaller_test, shared_module, unread_gpus]
       fabric_azure_report:
-        description: File a Guest Health Report in place of work orders. Azure then removes the node.
+        description: File a Guest Health Report in place of work orders. Azure then takes the host out of service.
         type: bool
         default: false
       fabric_azure_resource_id:

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._repair.next_step import STAGES
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._repair.resume import FRESH_SECONDS
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._repair.vendor import report_name
 from support.drill import NODE, Drill, Killed, planted
 from support.http import serving
 
@@ -261,7 +262,9 @@ def test_a_guest_health_report_is_filed_once_and_polled(tmp_path):
     codes = iter(["AcknowledgedUnhealthy", "NodeRemovedFromService"])
 
     def azure(request):
-        return {"value": [{"properties": {"code": next(codes)}}]} if request.method == "GET" else {}
+        if "/insights" in request.path:
+            return {"value": [{"properties": {"code": next(codes)}}]}
+        return {} if request.method == "PUT" else (404, {})
 
     with serving(azure) as (url, requests):
         faults = planted("on_azure"), planted("gpu_lost", gpu=1)
@@ -269,13 +272,42 @@ def test_a_guest_health_report_is_filed_once_and_polled(tmp_path):
         assert Drill(tmp_path / "not asked", *faults, **given).run()["order"]
         drill = Drill(tmp_path, *faults, azure_report=True, remedies=["reboot"], **given)
         assert [said(drill), said(drill)] == [("waiting", "vendor"), ("done", None)]
-    assert [request.method for request in requests] == ["PUT", "GET", "GET"]
-    filed = json.loads(requests[0].body)["properties"]
+    assert [request.method for request in requests] == ["GET", "PUT", "GET", "GET"]
+    assert "Deallocate or delete the virtual machine" in drill.outcome["summary"]
+    filed = json.loads(requests[1].body)["properties"]
     assert filed["impactCategory"] == "Resource.Hpc.Unhealthy.HpcMissingGpu"
     assert filed["additionalProperties"]["PhysicalHostName"] == "SIM00HOST01"
     assert requests[0].headers["Authorization"] == "Bearer s3cret"
     assert drill.reason()
     assert not any(b"s3cret" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+def test_a_report_survives_a_refusal_a_lost_reply_and_azures_rate_limit(tmp_path):
+    reports, statuses = {}, iter([429, 403, 504, 200])
+
+    def azure(request):
+        name = request.path.partition("?")[0].split("/")[6]
+        if "/insights" in request.path:
+            return {"statusCode": "NodeRemovedFromService" if name.endswith("-try2") else "TooManyRequests"}
+        if request.method == "GET":
+            return reports.get(name, (404, {}))
+        if (status := next(statuses)) in (504, 200):
+            reports[name] = json.loads(request.body)
+        return status, {"error": {"message": "Not on the allow list"}}
+
+    with serving(azure) as (url, _):
+        given = {"azure_url": url, "azure_token": "s3cret", "azure_resource_id": "/subscriptions/abc/vm/1"}
+        faults = planted("on_azure"), planted("gpu_lost", gpu=1)
+        drill = Drill(tmp_path, *faults, azure_report=True, remedies=["reboot"], **given)
+        assert [said(drill), said(drill)] == [("waiting", "vendor"), ("failed", None)]
+        assert drill.outcome["summary"].endswith("HTTP 403: Not on the allow list")
+        assert [said(drill), said(drill), len(reports)] == [("failed", None), ("waiting", "vendor"), 1]
+        drill.late += 600
+        assert (said(drill), len(reports)) == (("done", None), 2)
+
+
+def test_a_reports_name_has_only_what_azure_takes():
+    assert report_name("gpu_01.å", "001-20260302-1000", 0) == "railcheck-gpu-01---001-20260302-1000"
 
 
 def test_two_runs_at_once_cannot_both_act(tmp_path):
