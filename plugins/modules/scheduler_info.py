@@ -13,7 +13,7 @@ version_added: 0.1.0
 author: The railcheck maintainers
 description:
   - In Kubernetes, any pod makes a node busy, except those of DaemonSets, and those of Deployments that ask
-    for no special hardware.
+    for no special hardware, by a limit or by a resource claim (DRA). A StatefulSet's pod always does.
 requirements:
   - Python 3.9 or newer, and Slurm's client or kubectl, on the host where it runs
 extends_documentation_fragment: railcheck.fabric._attributes.read_only

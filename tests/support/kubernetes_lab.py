@@ -87,13 +87,16 @@ class Kubernetes:
         listed = {"apiVersion": "v1", "kind": "List", "items": items}
         self.kubectl("create", "--validate=false", "-f", "-", stdin=json.dumps(listed))
 
-    def submit(self, node, owner="Job", gpus=1):
+    def submit(self, node, owner="Job", gpus=1, claim=None):
         name = f"train-{uuid.uuid4().hex[:8]}"
         limits = {"nvidia.com/gpu": gpus} if gpus else {}
         container = {"name": "main", "image": "none", "resources": {"limits": limits}}
         owners = [{"apiVersion": "v1", "kind": owner, "name": name, "uid": name}]
         metadata = {"name": name, "ownerReferences": owners}
         spec = {"nodeSelector": {"name": node}, "containers": [container]}
+        if claim:  # No driver runs that could allocate it, so the pod is given its node.
+            spec |= {"nodeName": node, "resourceClaims": [{"name": "gpus", "resourceClaimName": claim}]}
+            container["resources"]["claims"] = [{"name": "gpus"}]
         self.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
         return f"default/{name}"
 

@@ -39,19 +39,20 @@ def _marks(node: Any) -> _Marks:
     }
     ours = node["spec"].get("unschedulable") and cordoned_by <= {_MANAGER}
     notes = node["metadata"].get("annotations", {}) if ours else {}
-    holds = re.findall(r"([\w.-]+) until ([0-9]+)", notes.get(_HOLDS, ""))
+    holds = re.findall(r"(?<![\w.-])([\w.-]+) until ([0-9]+)", notes.get(_HOLDS, ""))
     return _Marks(notes.get(_REASON), {name: int(end) for name, end in holds})
 
 
 def _is_job(pod: Any) -> bool:
-    """Agents never leave a node, and a service that needs no special hardware may stay."""
-    owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
-    limits = (
-        name for part in pod["spec"]["containers"] for name in part.get("resources", {}).get("limits", {})
-    )
-    return not owners & {"DaemonSet", "Node"} and (
-        "ReplicaSet" not in owners or any("/" in name for name in limits)
-    )
+    """Agents never leave a node, and a Deployment's pod that needs no special hardware may stay.
+
+    A StatefulSet's may not: it can lead a job on other nodes, or keep its data on this one.
+    """
+    owners, spec = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}, pod["spec"]
+    parts = [*spec["containers"], *spec.get("initContainers", [])]
+    limits = (name for part in parts for name in part.get("resources", {}).get("limits", {}))
+    has_devices = bool(spec.get("resourceClaims")) or any("/" in name for name in limits)
+    return not owners & {"DaemonSet", "Node"} and ("ReplicaSet" not in owners or has_devices)
 
 
 class Kubernetes:

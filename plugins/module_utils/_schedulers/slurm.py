@@ -19,18 +19,23 @@ _IN_ORDER = {
     "CLOUD",
     "DYNAMIC",
     "DYNAMIC_NORM",
+    "DYNAMIC_FUTURE",
     *_WITH_JOBS,
 }
+_OUT_OF_SERVICE = {"DOWN", "DRAIN", "FAIL"}
 
 
 def parse_nodes(text: str) -> dict[str, NodeState]:
     """`scontrol show node`, with a line for each field, since a reason can hold spaces and `=`."""
     nodes = {}
     for name, block in re.findall(r"^NodeName=(\S+)(.*?)(?=\n\nNodeName=|\Z)", text, re.M | re.S):
-        state = re.search(r"^\s+State=(\S+)", block, re.M)
+        state = re.search(r"^[ \t]+State=(\S+)", block, re.M)
         words = set(re.split(r"\+|(?=\*)", state[1])) if state else {"UNKNOWN"}
-        reason = re.search(r"^\s+Reason=(.*?)(?: \[\S+@\S+\])?$", block, re.M)
-        hostname = re.search(r"^\s+NodeAddr=\S+ NodeHostName=(\S+)", block, re.M)
+        reason = re.search(r"^[ \t]+Reason=(.*?)(?: \[\S+@\S+\])?$", block, re.M)
+        # From 23.11 to 25.11, a site without a database keeps the reason of a node that is back in service.
+        if reason and not words & _OUT_OF_SERVICE and (words <= _IN_ORDER or reason[1].startswith(MARK)):
+            reason = None
+        hostname = re.search(r"^[ \t]+NodeAddr=\S+ NodeHostName=(\S+)", block, re.M)
         nodes[name] = NodeState(
             name=name,
             hostname=hostname[1] if hostname else None,
@@ -58,7 +63,7 @@ class Slurm:
     def _reservations(self) -> list[dict[str, str]]:
         lines = self._scontrol("-o", "show", "reservation").splitlines()
         return [
-            dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines if line.startswith("ReservationName=")
+            dict(re.findall(r"\b(\w+)=(\S*)", line)) for line in lines if line.startswith("ReservationName=")
         ]
 
     def nodes(self) -> dict[str, NodeState]:

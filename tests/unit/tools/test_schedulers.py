@@ -1,6 +1,7 @@
 """What Slurm and Kubernetes say of their nodes, from captures. The labs run the real programs."""
 
 import json
+import time
 
 import pytest
 from ansible_collections.railcheck.fabric.plugins.module_utils._machine import Command, LocalMachine
@@ -76,6 +77,35 @@ def test_none_of_these_is_a_free_node(state, expected):
 def test_only_a_drain_with_our_mark_is_ours(state, reason, ours):
     node = slurm_node(state, reason)
     assert (node["state"], node["reason"], node["ours"]) == (state, reason, ours)
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "kept"),
+    [
+        ("IDLE", "railcheck: link down", False),
+        ("MIXED", "bad DIMM", False),
+        ("IDLE+NOT_RESPONDING", "railcheck: link down", False),
+        ("IDLE+FAIL", "railcheck: link down", True),
+        ("MIXED+REBOOT_REQUESTED", "new kernel", True),
+    ],
+)
+def test_a_reason_counts_only_while_its_node_is_out_of_service(state, reason, kept):
+    assert slurm_node(state, reason)["reason"] == (reason if kept else None)
+
+
+def test_a_dynamic_node_is_usable_once_it_has_joined():
+    assert [slurm_node(state)["usable"] for state in ("IDLE+DYNAMIC_FUTURE", "FUTURE")] == [True, False]
+
+
+def test_long_blanks_and_words_are_read_in_linear_time():
+    word, started = "a" * 200_000, time.process_time()
+    notes = {"railcheck.fabric/hold": word}
+    node = {"metadata": {"name": "n1", "annotations": notes}, "spec": {"unschedulable": True}}
+    shown = "NodeName=n1" + "\n " * 100_000
+    by_slurm = read("slurm", lambda argv: (0, shown if "node" in argv else f"ReservationName=r {word}"))
+    by_kubernetes = read("kubernetes", lambda argv: (0, json.dumps({"items": [node] * ("nodes" in argv)})))
+    assert [each["nodes"]["n1"]["holds"] for each in (by_slurm, by_kubernetes)] == [[], []]
+    assert time.process_time() - started < 2
 
 
 def test_a_line_in_a_comment_is_no_node():
