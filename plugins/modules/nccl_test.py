@@ -68,7 +68,9 @@ options:
     type: dict
     default: {}
   launcher_arguments:
-    description: More arguments for the launcher.
+    description: >-
+      More arguments for the launcher. Unless they name GPUs or a partition, V(srun) asks for all of the
+      nodes' GPUs and for a partition that holds the nodes.
     type: list
     elements: str
     default: []

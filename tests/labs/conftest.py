@@ -3,7 +3,7 @@
 import pytest
 from support.kubernetes_lab import Kubernetes
 from support.roce_lab import Guests
-from support.slurm_lab import Slurm
+from support.slurm_lab import NewerSlurm, Slurm
 from support.ssh_lab import SshHosts
 
 
@@ -28,6 +28,12 @@ def running_slurm(cluster):
 
 
 @pytest.fixture(scope="session")
+def running_newer_slurm(cluster):
+    with NewerSlurm(cluster) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def running_kubernetes(cluster):
     with Kubernetes(cluster) as running:
         yield running
@@ -37,6 +43,13 @@ def running_kubernetes(cluster):
 def slurm(running_slurm):
     yield running_slurm
     running_slurm.reset()
+
+
+@pytest.fixture(params=["running_slurm", "running_newer_slurm"], ids=["22.05", "24.11"])
+def each_slurm(request):
+    running = request.getfixturevalue(request.param)
+    yield running
+    running.reset()
 
 
 @pytest.fixture

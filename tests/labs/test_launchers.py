@@ -59,6 +59,21 @@ def test_one_rank_runs_for_each_gpu(launch, launcher):
     assert filters(result) == {"gpu1": "=mlx5_1", "gpu2": "=mlx5_1"}
 
 
+def test_sruns_ranks_get_all_gpus_on_nodes_outside_the_default_partition(each_slurm, tmp_path):
+    (tmp_path / "all_reduce_perf").write_text('#!/bin/sh\necho "$SLURM_JOB_PARTITION $SLURM_STEP_GPUS"\n')
+    (tmp_path / "all_reduce_perf").chmod(0o755)
+    assert hold(each_slurm, nodes=["gpu1", "gpu2"])["changed"]
+    result = modules.call(
+        partial(each_slurm.hosts.ssh, "gpu1", *each_slurm.env),
+        "nccl_test",
+        launcher="srun",
+        launcher_arguments=[f"--reservation={HOLD}"],
+        nodes=[{"name": name, "gpus": [1]} for name in ("gpu1", "gpu2")],
+        directory=tmp_path,
+    )
+    assert result["command"]["output"].splitlines() == ["train 0,1"] * 2, result["command"]
+
+
 def test_mpirun_gives_unlike_nodes_their_own_ports_even_if_they_are_drained(launch, slurm):
     slurm.drain_as_another("gpu3")
     nodes = [*TWO_NODES, {"name": slurm.hosts.addresses["gpu3"], "gpus": [0], "hcas": ["ibp1", "ibp2"]}]

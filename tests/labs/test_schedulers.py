@@ -164,8 +164,11 @@ def test_a_node_that_rebooted_under_our_drain_comes_back(slurm):
     assert slurm.runs(slurm.start_job("gpu1"))
 
 
-def test_a_node_that_another_set_down_stays_down_with_their_reason(slurm):
-    drain(slurm, "gpu1")
+def test_a_resumed_node_is_drained_again_and_one_that_another_set_down_keeps_their_reason(each_slurm):
+    slurm = each_slurm
+    # Without a database, 24.11 leaves the reason on a node that is back in service.
+    assert [step(slurm, "gpu1")["changed"] for step in (drain, resume, drain)] == [True] * 3
+    assert slurm.out_of_service() == {"gpu1": OUR_REASON}
     slurm.run("scontrol", "update", "NodeName=gpu1,gpu2", "State=DOWN", "Reason=on fire")
     assert [resume(slurm, "gpu1")["changed"], drain(slurm, "gpu2")["changed"]] == [False, False]
     assert slurm.out_of_service() == {"gpu1": "on fire", "gpu2": "on fire"}
@@ -181,7 +184,11 @@ def test_only_pods_that_work_on_a_node_make_it_busy(kubernetes):
     kubernetes.start_job("gpu1", owner="DaemonSet")
     kubernetes.start_job("gpu2", owner="ReplicaSet", gpus=0)
     kubernetes.start_job("gpu3", owner="ReplicaSet")
-    assert those(info(kubernetes), "busy") == ["gpu3"]
+    kubernetes.submit("gpu1", owner="DaemonSet", gpus=0, claim="imex")
+    kubernetes.submit("gpu4", owner="ReplicaSet", gpus=0, claim="eight-gpus")
+    assert those(info(kubernetes), "busy") == ["gpu3", "gpu4"]
+    database = kubernetes.start_job("gpu2", owner="StatefulSet", gpus=0)
+    assert info(kubernetes, jobs_of=["gpu2"])["jobs"] == {"gpu2": [database]}
 
 
 def test_what_a_dead_run_left_in_kubernetes_expires(kubernetes):

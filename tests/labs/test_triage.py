@@ -55,7 +55,9 @@ class SlurmInThePast(Slurm):
         return output_of(*self.client, *argv)
 
     def start(self, nodes, script, *options):
-        return self.run("sbatch", "--parsable", "-w", ",".join(nodes), *options, "--wrap", script).strip()
+        return self.run(
+            "sbatch", "--parsable", "-p", "train", "-w", ",".join(nodes), *options, "--wrap", script
+        ).strip()
 
 
 @pytest.fixture(scope="module")
@@ -181,12 +183,14 @@ def test_the_inventory_groups_nodes_by_partition_state_and_job(tmp_path, slurm, 
     listed = json.loads(done.output[done.output.index("{") :])
     assert {name: group["hosts"] for name, group in listed.items() if "hosts" in group} == {
         "slurm_partition_train": NODES,
+        "slurm_partition_debug": NODES[3:],
         "slurm_partition_big_mem": NODES[:1],
         f"slurm_job_{job}": NODES[:3],
         "slurm_state_mixed": [NODES[0], NODES[2]],
         "slurm_state_draining": [NODES[1]],
         "slurm_state_idle": NODES[3:],
         "free": NODES[3:],
+        "gpu_nodes": NODES,
     }
     assert [(each["node"], each["text"], bool(each["time"])) for each in reasons] == [
         (NODES[1], "bad DIMM, ask Kim", True)

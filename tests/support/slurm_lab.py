@@ -3,7 +3,9 @@
 import contextlib
 import os
 import re
+import shlex
 import socket
+from functools import partial
 
 from support import lab
 from support.ssh_lab import output_of, start_daemon, wait_for
@@ -16,8 +18,8 @@ SlurmUser=root
 AuthInfo=socket={folder}/munge
 StateSaveLocation={folder}/state
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdSpoolDir=/run/slurmd
-SlurmdPidFile=/run/slurmd.pid
+SlurmdSpoolDir=/run/{daemon}
+SlurmdPidFile=/run/{daemon}.pid
 TmpFS=/run
 SlurmdLogFile={folder}/%n.log
 SlurmdParameters=config_overrides
@@ -28,19 +30,26 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 MailProg=/bin/true
 MessageTimeout=60
-NodeName={nodes} CPUs=8
-PartitionName=train Nodes=ALL Default=YES
+GresTypes=gpu
+NodeName={nodes} CPUs=8 Gres=gpu:lab:2
+PartitionName=train Nodes=ALL
+PartitionName=debug Nodes={last} Default=YES
 """
+# Devices that every host has stand in for GPUs.
+_GPUS = "Name=gpu Type=lab File=/dev/zero\nName=gpu Type=lab File=/dev/full\n"
+_NEWER = lab.CACHE / "slurm"
 
 
 class Slurm:
-    """Use it in a `with`, inside that of `hosts`. Clients run behind `prefix`."""
+    """Use it in a `with`, inside that of `hosts`. Clients run behind `prefix`, or on a host behind `env`.
+    Only the last node is in the default partition."""
 
-    name = "slurm"
+    name, daemon = "slurm", "slurmd"
 
     def __init__(self, hosts):
-        self.hosts, self.nodes, self.folder = hosts, list(hosts.addresses), hosts.folder / "slurm"
-        self.prefix = (*hosts.prefix, "env", f"SLURM_CONF={self.folder}/slurm.conf")
+        self.hosts, self.nodes, self.folder = hosts, list(hosts.addresses), hosts.folder / self.daemon
+        self.env = ("env", f"SLURM_CONF={self.folder}/slurm.conf")
+        self.prefix = (*hosts.prefix, *self.env)
 
     def __enter__(self):
         lab.require("munged", "slurmctld", "slurmd", "scontrol")
@@ -49,7 +58,7 @@ class Slurm:
             self._start_munge(stack)
             start_daemon(stack, self.folder / "slurmctld.log", *self.prefix, "slurmctld", "-D", "-c")
             for node in self.nodes:
-                self.hosts.shell(node, f"mount --bind {self.folder} /etc/slurm; mkdir /run/slurmd; slurmd")
+                self.hosts.shell(node, f"mkdir /run/{self.daemon}; {self._start_on_a_node()}")
             self._wait_until_idle()
             self._stack = stack.pop_all()
         return self
@@ -57,12 +66,18 @@ class Slurm:
     def __exit__(self, *_):
         self._stack.close()
 
+    def _start_on_a_node(self):
+        return f"mount --bind {self.folder} /etc/slurm; slurmd"
+
     def _configure(self):
         (self.folder / "state").mkdir(parents=True)
         controller, nodes = socket.gethostname().partition(".")[0], ",".join(self.nodes)
-        text = _CONFIGURATION.format(controller=controller, folder=self.folder, nodes=nodes)
+        text = _CONFIGURATION.format(
+            controller=controller, folder=self.folder, daemon=self.daemon, nodes=nodes, last=self.nodes[-1]
+        )
         addresses = ",".join(self.hosts.addresses.values())
         (self.folder / "slurm.conf").write_text(text.replace(" CPUs=", f" NodeAddr={addresses} CPUs="))
+        (self.folder / "gres.conf").write_text(_GPUS)
         (self.folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
 
     def _start_munge(self, stack):
@@ -73,13 +88,24 @@ class Slurm:
         wait_for((self.folder / "munge").exists, "munged")
 
     def _wait_until_idle(self):
-        wait_for(lambda: self.run("sinfo", "-h", "-o", "%T").split() == ["idle"], "idle nodes")
+        wait_for(lambda: {*self.run("sinfo", "-h", "-o", "%T").split()} == {"idle"}, "idle nodes")
 
     def run(self, *argv):
         return output_of(*self.prefix, *argv)
 
     def submit(self, node):
-        job = ["sbatch", "--parsable", "-w", node, "-o", "/dev/null", "--wrap", "exec sleep 3600"]
+        job = [
+            "sbatch",
+            "--parsable",
+            "-p",
+            "train",
+            "-w",
+            node,
+            "-o",
+            "/dev/null",
+            "--wrap",
+            "exec sleep 3600",
+        ]
         return self.run(*job).strip()
 
     def start_job(self, node):
@@ -109,8 +135,9 @@ class Slurm:
 
     def reboot(self, node):
         """As Slurm sees it, which takes a node down for a reboot that it did not ask for."""
-        self.hosts.shell(node, "kill $(cat /run/slurmd.pid)")
-        wait_for(lambda: "slurmd" not in self.hosts.processes(node), "slurmd to end")
+        pid = self.hosts.shell(node, "cat /run/slurmd.pid; kill $(cat /run/slurmd.pid)").strip()
+        state = partial(self.hosts.ssh, node, "ps", "-o", "state=", "-p", pid)
+        wait_for(lambda: state().stdout.strip() in ("", "Z"), "slurmd to end")
         self.hosts.shell(node, "slurmd -b")
         wait_for(lambda: "State=DOWN" in self.run("scontrol", "show", "node", node), "Slurm to notice")
 
@@ -131,3 +158,25 @@ class Slurm:
         for node in self.out_of_service():
             self.resume_as_another(node)
         self._wait_until_idle()
+
+
+class NewerSlurm(Slurm):
+    """The release that .ci/run fetches. It has other ports, so that both can run on the same hosts."""
+
+    daemon = "newer-slurmd"
+
+    def __init__(self, hosts):
+        super().__init__(hosts)
+        self.env += (f"PATH={_NEWER}/bin:/usr/local/sbin:{os.environ['PATH']}",)
+        self.prefix = (*hosts.prefix, *self.env)
+
+    def _start_on_a_node(self):
+        return shlex.join([*self.env, "slurmd", "-d", f"{_NEWER}/bin/slurmstepd"])
+
+    def _configure(self):
+        lab.require(str(_NEWER / "bin/slurmctld"))
+        super()._configure()
+        with (self.folder / "slurm.conf").open("a") as file:
+            file.write(f"PluginDir={_NEWER}/usr/lib/x86_64-linux-gnu/slurm-wlm\n")
+            file.write("SlurmctldPort=6827\nSlurmdPort=6828\n")
+        (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")

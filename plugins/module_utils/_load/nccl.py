@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from .._machine import Command, Machine
+from .._probe import NotRead
 from .._text import UnreadableOutput
 from .._tools import nccl_log, nccl_tests
+from . import srun_request
 from .outcome import Problem, failed, transcript, unfinished
 
 Options = Mapping[str, Any]
@@ -58,6 +60,14 @@ def run_module(machine: Machine, options: Options) -> dict[str, Any]:
     if launcher != "local" and not machine.which(starter):
         detail = f"{launcher} is not on the PATH: install it, or set fabric_launcher_dir"
         return {**nothing, "problem": Problem(reason="missing", detail=detail)}
+    if launcher == "srun":
+        given, names = options["launcher_arguments"], [node["name"] for node in options["nodes"]]
+        try:
+            needed = srun_request.arguments(machine, f"{starter.removesuffix('srun')}scontrol", names, given)
+        except NotRead as problem:
+            detail = f"srun cannot start the test, since {problem}: set fabric_launcher to mpirun"
+            return {**nothing, "problem": Problem(reason="failed", detail=detail)}
+        options = {**options, "launcher_arguments": [*needed, *given]}
     command = _run(machine, _launch(starter, program, options), options)
     try:
         runs = nccl_tests.parse(command.stdout)
@@ -165,6 +175,11 @@ def _problem(command: Command, tool: str, runs: list[nccl_tests.Run], options: O
         return Problem(reason="missing", detail=f"on some node, {_install(tool)}")
     if 'direct launched using "srun"' in command.stderr:
         detail = "srun gave Open MPI no PMI: add --mpi=pmix to fabric_launcher_arguments, or use mpirun"
+        return Problem(reason="failed", detail=detail)
+    if options["launcher"] == "srun" and "no CUDA-capable device" in command.stdout + command.stderr:
+        detail = (
+            "srun's ranks found no GPU: ask for all of a node's in fabric_launcher_arguments, or use mpirun"
+        )
         return Problem(reason="failed", detail=detail)
     # The lines of independent copies are mixed, so that none of their tables need be whole.
     if command.exit_code != 0 or not runs or (len(runs) == 1 and not runs[0]["complete"]):

@@ -19,6 +19,12 @@ def run(cluster: Cluster, argv: Sequence[str]) -> tuple[int, str]:
             return 0, "4711\n" * cluster.nodes[given["--nodelist"]].busy
         case ["scontrol", "show", "node"]:
             return 0, "".join(map(_node, cluster.nodes.values()))
+        case ["scontrol", "show", "node", names]:
+            return 0, "".join(
+                _node(cluster.nodes[name]) for name in names.split(",") if name in cluster.nodes
+            )
+        case ["scontrol", "show", "partition"]:
+            return 0, "PartitionName=login Default=YES State=UP\nPartitionName=train Default=NO State=UP\n"
         case ["scontrol", "show", "reservation"]:
             line = "ReservationName={} Nodes={} Flags=MAINT,IGNORE_JOBS State=ACTIVE\n"
             return 0, "".join(
@@ -40,4 +46,7 @@ def run(cluster: Cluster, argv: Sequence[str]) -> tuple[int, str]:
 def _node(node: Node) -> str:
     state = ("ALLOCATED" if node.busy else "IDLE") + "+DRAIN" * bool(node.drain_reason)
     reason = f"   Reason={node.drain_reason} [root@2026-01-02T03:04:05]\n" if node.drain_reason else ""
-    return f"NodeName={node.name} Arch=x86_64\n   State={state} ThreadsPerCore=1\n{reason}\n"
+    return (
+        f"NodeName={node.name} Arch=x86_64\n   Gres=gpu:{len(node.gpus)}(S:0-1)\n"
+        f"   State={state} ThreadsPerCore=1\n   Partitions=train\n{reason}\n"
+    )
