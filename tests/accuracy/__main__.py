@@ -9,15 +9,20 @@ from functools import partial
 from accuracy import table
 from accuracy.scene import place_in_cycle
 from accuracy.scoring import score
+from accuracy.sequences import draw_sequence, play_sequence
 from accuracy.trial import draw, draw_small_fleet, examine
 
 # Of each 200 trials, these many of the smallest are drawn in another way.
-_SMALL_FLEETS = 20
+_SMALL_FLEETS, _SEQUENCES = 20, 30
 
 
 def play(seed, number):
     """A trial, the report that is scored, and its score."""
-    trial = (draw_small_fleet if place_in_cycle(number) < _SMALL_FLEETS else draw)(seed, number)
+    place = place_in_cycle(number)
+    trial = (draw_small_fleet if place < _SMALL_FLEETS else draw)(seed, number)
+    # A few of the small fleets get a sequence too.
+    if place in range(_SMALL_FLEETS - 5, _SMALL_FLEETS - 5 + _SEQUENCES):
+        return trial, *play_sequence(trial, draw_sequence(seed, number, trial))
     report = examine(trial)
     return trial, report, score(report, trial.truths)
 

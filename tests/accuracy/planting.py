@@ -7,6 +7,7 @@ from accuracy.catalogue import KINDS
 from accuracy.truth import Spot, hides, rails_of, traits
 
 _ATTEMPTS = 200
+_UNDER_LOAD = {"idle", "full", "nccl"}
 # Where more is plainly better. A version or the order of the cables can only be judged by the majority.
 _SEEN_ALONE = """
     weak_lane degraded_optic hot_optic slow_link narrow_link link_down flapping_link symbol_errors crc_errors
@@ -18,6 +19,7 @@ _SEEN_ALONE = """
 # These are seen with a partner, and it takes two healthy nodes to prove one good.
 _SEEN_IN_PAIRS = ("slow_rail", "slow_one_way", "slow_gpu_path", "slow_host_memory")
 OF_A_MAJORITY = (*_SEEN_ALONE.split(), *_SEEN_IN_PAIRS)
+_OF_NVLINK = ("nvlink_down", "slow_nvlink")
 _MOST_ON_ONE_LEAF = 3  # More are the leaf's fault, which is a kind of its own.
 
 
@@ -30,11 +32,13 @@ def planted_at(spot, name):
     if not all(needs <= traits(scene, cluster, node) for node in concerned):
         return None
     working = {node: traits(scene, cluster, node, working=True) for node in concerned}
+    seen = traits(scene, cluster, spot.node.name)
     return replace(
         truth,
         kind=name,
         causes=right_causes(name, set.intersection(*working.values())),
-        fails=must_fail(name, truth.faults, traits(scene, cluster, spot.node.name)),
+        fails=must_fail(name, truth.faults, seen),
+        fails_at_rest=needs <= seen - _UNDER_LOAD and must_fail(name, truth.faults, seen - _UNDER_LOAD),
         blind={node for node in concerned if not needs <= working[node]},
     )
 
@@ -66,8 +70,7 @@ def draw_majority(chance, scene, cluster, kinds=None):
         spot.aim(rail=(first.nic.rail + shift) % len(rails_of(spot.node)), gpu=first.gpu)
         spot.severity = first.severity
     truths = [planted_at(spot, name) for spot in spots]
-    if not all(truths):
+    # NVLink on most trays of a rack is the rack's fault, and every link on most nodes may be.
+    if not all(truths) or (name in _OF_NVLINK and "rack" in traits(scene, cluster, nodes[0])):
         return []
-    # NVLink on most trays of a rack may as well be the rack's switches.
-    in_a_rack = name in ("nvlink_down", "slow_nvlink") and "rack" in traits(scene, cluster, nodes[0])
-    return [replace(truth, both="rack_nvlink_fault") for truth in truths] if in_a_rack else truths
+    return [replace(truth, both="rack_fault") for truth in truths] if name == "every_link_slow" else truths

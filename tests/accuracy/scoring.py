@@ -31,9 +31,13 @@ def score(report, truths):
         [d["id"] for d, parts in claims if _blames(d) and not _is_deserved(d, parts, truths)],
         # A repair drains a node only for one of these failures, and AWX picks from among them.
         [h for h in report["hosts"] if h not in owners and failures(report["diagnoses"], h, shared=False)],
-        report["verdict"] in ("pass", "warn") and any(truth.fails for truth in truths),
+        exits_0(report) and any(truth.fails for truth in truths),
         tuple(truth.kind for truth in hidden),
     )
+
+
+def exits_0(report):
+    return report["verdict"] in ("pass", "warn")
 
 
 def _is_admitted(truth, claims, findings):

@@ -58,19 +58,25 @@ def draw_small_fleet(seed, number, kinds=None):
 def examine(trial):
     """The product's report. It is given the simulated machines and the cable plan, and no truth."""
     scene, cluster = trial.scene, build_cluster(trial.scenario)
-    intent = no_intent() | {"cables": _cable_plan(build_cluster(scene.scenario)) if scene.has_plan else None}
-    evidence = collect(cluster)
+    intent, evidence = no_intent() | {"cables": cable_plan(scene)}, collect(cluster)
     memory = _an_hour_ago(scene) if scene.seen_before else None
     fabric, _ = sweep_fabric(cluster, evidence, memory, scene.reads_switches)
-    settings = validated(cluster, level=scene.level)
-    campaign, standard = load.campaign(settings, isolating=False), Standard()
-    if campaign is None:
-        return judge(evidence, {}, fabric, intent)
-    options = load.options(settings, load.benchmarks_of(campaign, settings), standard, _FORKS, "accuracy")
-    rigs = rigs_of(run_checks(evidence, {}, fabric, intent), simulated=True)
-    # The clock stands still, so that a slow computer gives the same result.
-    carry_out(cluster, Benchmarking(campaign, options, lambda: rigs, lambda: None), clock=lambda: 1.0)
-    return judge(evidence, {}, fabric, intent, Analysis(campaign, standard))
+    campaign = benchmark(cluster, scene.level, lambda: run_checks(evidence, {}, fabric, intent))
+    return judge(evidence, {}, fabric, intent, campaign and Analysis(campaign, Standard()))
+
+
+def benchmark(cluster, level, passive_checks):
+    """The campaign that was run, or None at the passive level."""
+    settings = validated(cluster, level=level)
+    campaign = load.campaign(settings, isolating=False)
+    if campaign:
+        options = load.options(
+            settings, load.benchmarks_of(campaign, settings), Standard(), _FORKS, "accuracy"
+        )
+        rigs = rigs_of(passive_checks(), simulated=True)
+        # The clock stands still, so that a slow computer gives the same result.
+        carry_out(cluster, Benchmarking(campaign, options, lambda: rigs, lambda: None), clock=lambda: 1.0)
+    return campaign
 
 
 def _an_hour_ago(scene):
@@ -81,10 +87,12 @@ def _an_hour_ago(scene):
     return memory
 
 
-def _cable_plan(healthy):
+def cable_plan(scene):
+    if not scene.has_plan:
+        return None
     ends = [
         (nic.host, nic.name, *port_part(nic.far))
-        for node in healthy.nodes.values()
+        for node in build_cluster(scene.scenario).nodes.values()
         for nic in node.nics
         if nic.far
     ]

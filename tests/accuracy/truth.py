@@ -27,6 +27,7 @@ class Truth:
     kind: str = ""
     causes: set | None = None  # One of which its diagnosis must have.
     fails: bool = True  # Whether a run that sees it must exit non-zero.
+    fails_at_rest: bool = False  # Whether a passive run must.
     blind: set = field(default_factory=set)  # The nodes on which a tool that would show it is broken.
 
 

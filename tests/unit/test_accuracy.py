@@ -11,6 +11,7 @@ from accuracy.answers import CAUSE
 from accuracy.catalogue import KINDS
 from accuracy.scene import draw_size
 from accuracy.scoring import score
+from accuracy.sequences import Sequence, Step, play_sequence
 from accuracy.trial import draw, draw_small_fleet, examine
 from accuracy.truth import Truth, hides
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._diagnosis.causes import CAUSES
@@ -143,3 +144,13 @@ def test_a_fault_on_most_of_a_small_fleet_is_located_on_each(kind):
     trial = draw_small_fleet(1, kind, [kind])
     assert len(trial.scene.missing) > len(trial.truths) > len(trial.scene.missing) / 2
     assert table.mistakes(score(examine(trial), trial.truths)) == ""
+
+
+@pytest.mark.parametrize(
+    ("last", "located"), [(Step(faulty=True), True), (Step(faulty=False), False)], ids=["stands", "closed"]
+)
+def test_a_sequence_is_scored_by_what_is_open_at_its_end(last, located):
+    trial = draw_small_fleet(1, 0, ["narrow_link"])
+    trial = trial._replace(scene=replace(trial.scene, level="passive"))
+    _, result = play_sequence(trial, Sequence("twice", [Step(), last]))
+    assert (result.located, result.false_drains) == (located, [])

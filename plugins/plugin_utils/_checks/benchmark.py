@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from .._model.load.analysis import Analysis
 from .._model.load.crossings import OTHER_ROUTES, untried
-from .._model.load.grading import Graded
+from .._model.load.grading import Graded, Series
 from .._model.load.isolation import Isolation, Verdict
+from .._model.load.trial import Case
 from .._model.wording import host_list
 from .load_verdicts import Nodes, end_on, verdict_problems
 from .load_wording import (
@@ -39,15 +40,32 @@ def _judge(analysis: Analysis, nodes: Nodes, *kinds: str) -> Results:
         case, report = typical.trial.case, warn if typical.trial.case.kind == "write_lat" else fail
         hosts = {host for trial in typical.series.trials for host in trial.case.hosts}
         summary = f"on all of {host_list(hosts)}, {result(typical, by_floor=True)}"
-        aspect = aspect_of(case._replace(rail=None), min(hosts))
         yield report(
             "slow_cluster",
             summary,
             rounded(typical.series.floor),
             rounded(typical.trial.value),
-            aspect=aspect,
+            aspect=_aspect_of_series(typical.series),
             group=case.memory,
         )
+
+
+def _aspect_of_series(series: Series) -> str:
+    first = min(host for trial in series.trials for host in trial.case.hosts)
+    return aspect_of(series.trials[0].case._replace(rail=None), first)
+
+
+def tests_slow_everywhere(analysis: Analysis) -> dict[str, list[Case]]:
+    """The tests behind each finding that blames no host, by the aspect in its id."""
+    slow = {id(each.series): each.series for each in analysis.graded if each.series.all_slow}
+    return {
+        _aspect_of_series(series): [trial.case for trial in series.trials] for series in slow.values()
+    } | {
+        aspect_of(lane.case, *verdict.hosts[:2]): [each.trial.case for each in verdict.evidence]
+        for lane in analysis.lanes
+        for verdict in lane.verdicts
+        if verdict.kind == "everywhere"
+    }
 
 
 def _is_a_known_rail(analysis: Analysis, lane: Isolation, verdict: Verdict) -> bool:
@@ -77,7 +95,7 @@ def routes(analysis: Analysis, nodes: Nodes) -> Results:
     if not campaign.unfinished and untried(analysis, idle):
         why = "the remaining rounds did not fit into fabric_time_budget_minutes"
         advice = "A slow uplink may have been missed. Run again with a larger fabric_time_budget_minutes."
-        yield unknown("some routes across the spines", why, required=False, next_step=advice)
+        yield unknown("some routes across the spines", why, required=False, source="routes", next_step=advice)
     elif not campaign.unfinished and OTHER_ROUTES in campaign.stages:
         yield PASS
 

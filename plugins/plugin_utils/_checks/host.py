@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .._model.node import Node
 from .._model.norms import trait
-from .registry import PASS, Results, check, unknown, unread, warn
+from .registry import PASS, Results, check, not_installed, or_pass, unknown, unread, warn
 
 VERSIONS = {"nvidia_driver": "NVIDIA driver", "rdma_driver": "mlx5 driver", "kernel": "kernel"}
 _LEAST_MEMLOCK_BYTES = 2**30
@@ -36,6 +36,28 @@ def kernel_log(node: Node) -> Results:
         yield PASS
     elif node.ports or node.gpu_addresses:
         yield unread("the kernel log", "kernel_log", node.gap("kernel_log"), "it was not gathered")
+
+
+@check("host.settings", on="node")
+def settings(node: Node) -> Results:
+    """For rails on the PCI bus, the kernel shows the firmware, partition keys or MTU, and PCIe speed, as well
+    as the IOMMU's mode and the locked-memory limit. One that it does not show warns."""
+    rails = [port for _, port in node.rails if port["state"] == "active" and port["pci"] in node.pci]
+    if not rails:
+        return
+    host, links = node.facts["host"], [node.pci[port["pci"] or ""] for port in rails]
+    shown = {
+        "firmware": all(port["firmware"] for port in rails),
+        "partition keys": all(port["pkeys"] for port in rails if port["link_layer"] == "InfiniBand"),
+        "MTUs": all(port["interface"] and port["interface"]["mtu"] for port in rails if port["roce"]),
+        "PCIe speeds": host["virtual"] or all(link["speed_gts"] for link in links if link["width"]),
+        "the IOMMU's mode": host["virtual"] or host["iommu"],
+        "the locked-memory limit": host["memlock_bytes"] is not None,
+    }
+    absent = [what for what, is_shown in shown.items() if not is_shown]
+    yield from or_pass(
+        [not_installed(what, "settings", "the kernel does not show it", aspect=what) for what in absent]
+    )
 
 
 @trait("versions")

@@ -45,6 +45,11 @@ def _inferred_rails(node: Node) -> Problem | None:
         return unknown("rails", "all its ports are virtual functions", "rails_unclear", required=True)
     if len(numbers) + sum(usually_up(node, port) is True for port in node.doubtful) >= expected.value:
         return PASS
+    whole_node = node.peers.best(_rail_places, "places", node)
+    usual = {where for _, where in whole_node.value} if whole_node else set()
+    if len(usual) >= expected.value > len(node.gpu_addresses) and usual <= set(map(place, node.ports)):
+        why = "it has a port wherever like nodes have a rail, but not all are beside a GPU"
+        return unknown("rails", why, "rails_unclear", required=True)
     summary = f"it has {counted(len(numbers), 'rail')}, expected {expected.value} {expected.basis}"
     absent = sorted(set(range(int(expected.value))) - numbers)
     # Only a hole in the numbers shows which, or like nodes that have the others in the same places.

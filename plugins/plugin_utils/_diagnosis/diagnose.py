@@ -28,10 +28,10 @@ def diagnose(outcome: Outcome) -> list[Diagnosis]:
         _diagnosis(key, story, differential, outcome.fabric.evidence["drained"])
         for key, story in stories.items()
     ]
-    return sorted(diagnoses, key=_urgency)
+    return sorted(diagnoses, key=urgency)
 
 
-def _urgency(diagnosis: Diagnosis) -> tuple[object, ...]:
+def urgency(diagnosis: Diagnosis) -> tuple[object, ...]:
     """Within a status: what stops work, then a faulty part, then a setting."""
     cause = CAUSES[diagnosis["cause"]]
     harm = 0 if cause.stops_work else 2 if cause.layer == "config" else 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._checks.load_wording import aspect_of
+from .._checks.benchmark import tests_slow_everywhere
 from .._checks.roce_chain import OF_PFC
 from .._checks.runner import Outcome
 from .._model.finding import severity
@@ -29,14 +29,7 @@ _OF_TRAFFIC = (
 
 
 def with_effects(stories: list[Story], outcome: Outcome) -> list[Story]:
-    for rule in (
-        _on_one_host,
-        _slow_collectives,
-        _slow_routes,
-        _slow_gpu_paths,
-        _no_good_pair,
-        _link_changes,
-    ):
+    for rule in (_on_one_host, _slow_collectives, _slow_routes, _no_good_pair, _link_changes):
         stories = folded(stories, rule(stories, outcome))
     return stories
 
@@ -108,23 +101,22 @@ def _slow_routes(stories: list[Story], outcome: Outcome) -> Folds:
             yield story, roots[0]
 
 
-def _slow_gpu_paths(stories: list[Story], outcome: Outcome) -> Folds:
-    """A setting on half the nodes can be in every pair, and so slow all results from GPU memory."""
-    roots = of(stories, "acs_enabled", "gpudirect_missing")
-    slow = [story for story in of(stories, "slow_cluster") if story.lead["group"] == "gpu"]
-    if slow and roots and 2 * len(roots) >= len(outcome.fabric.nodes[roots[0].host].peers.nodes):
-        yield from ((story, roots[0]) for story in slow)
-
-
 def _no_good_pair(stories: list[Story], outcome: Outcome) -> Folds:
-    """Faults of their own on most nodes leave no pair to be good, which says nothing about the cluster."""
-    for story in of(stories, "slow_cluster", "no_traffic_anywhere"):
-        for lane in outcome.analysis.lanes if outcome.analysis else ():
-            for hosts in (verdict.hosts for verdict in lane.verdicts if verdict.kind == "everywhere"):
-                if story.lead["id"].endswith(f":{aspect_of(lane.case, *hosts[:2])}"):
-                    roots = [root for root in stories if root.host in hosts and _slows(root, lane.case)]
-                    if 2 * len({root.host for root in roots}) > len(hosts):
-                        yield story, roots[0]
+    """Faults on half the nodes can be in every pair, which then says nothing about the cluster."""
+    effects = of(stories, "slow_cluster", "no_traffic_anywhere")
+    if not effects or not outcome.analysis:
+        return
+    tests, on_host = tests_slow_everywhere(outcome.analysis), grouped(stories, lambda story: [story.host])
+    for story in effects:
+        cases = [
+            case for finding in story.findings for case in tests.get(finding["id"].partition(":")[2], ())
+        ]
+        roots = [
+            next((root for host in case.hosts for root in on_host.get(host, ()) if _slows(root, case)), None)
+            for case in cases
+        ]
+        if roots and roots[0] and all(roots):
+            yield story, roots[0]
 
 
 def _slows(root: Story, case: Case) -> bool:
@@ -132,7 +124,8 @@ def _slows(root: Story, case: Case) -> bool:
     if rail is None:
         return case.memory == "gpu" and "slow_gpu_path" in explains
     harms = root.cause.part == "link" and root.status == "fail"
-    return rail == case.rail and (harms or "slow_rail" in explains or "no_traffic" in explains)
+    on_its_way = case.rail == rail or (case.rail is None and case.scope == "network")
+    return on_its_way and (harms or "slow_rail" in explains or "no_traffic" in explains)
 
 
 def _link_changes(stories: list[Story], outcome: Outcome) -> Folds:

@@ -28,6 +28,7 @@ SOURCES = {
     "pcie": Source("The width and speed of PCIe links"),
     "acs": Source("ACS on the PCIe bridges", to_get="Install pciutils."),
     "gpudirect": Source("Whether the driver can use DMA-BUF"),
+    "settings": Source("Firmware, partition keys, MTUs, PCIe speeds, the IOMMU and the locked-memory limit"),
     "nccl": Source("The settings in nccl.conf"),
     "sweep": Source("InfiniBand switches, links and managers", to_get="Install infiniband-diags."),
     "manager_log": Source("The subnet manager's log"),
@@ -44,5 +45,6 @@ SOURCES = {
     "bmc": Source("The BMC's log, in a triage", to_get="Install ipmitool."),
     "previous_boot": Source("The kernel's log of the boot before, in a triage"),
     "ras": Source("Whether a running job moves, by NCCL's RAS", to_get="Install ncclras, from NCCL 2.24 on."),
+    "routes": Source("The benchmarks of further routes across the spines, where time is short"),
     "busy_nodes": Source("Benchmarks of the nodes that have a job"),
 }

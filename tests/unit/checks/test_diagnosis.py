@@ -90,3 +90,8 @@ def test_three_bad_links_beside_a_good_one_are_three_faults():
 def test_links_that_flap_explain_the_changes_that_the_manager_logs_at_their_leaf():
     report = validate_fabric(fault("flapping_link", "su1-n[1-2]", rail=1))
     assert causes(report) == [("fail", "flapping_link")] * 2
+
+
+def test_nics_whose_gpus_are_gone_are_not_called_missing():
+    report = validate_fabric(*[fault("missing_gpu", "su1-n[1-3]", gpu=4)] * 4, hardware="a100")
+    assert causes(report) == [("fail", "gpu_lost")] * 3 + [("unknown", "rails_unclear")]

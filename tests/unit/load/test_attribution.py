@@ -146,15 +146,8 @@ def test_a_slight_loss_takes_a_third_partner(share, partners):
 def test_each_uplink_of_a_small_leaf_is_tried_one_pair_at_a_time_beside_a_job(port):
     planted = [fault("slow_route", switch="su2-l1", port=port), fault("job", "su3-n1")]
     fleet = Fleet(*planted, nodes=f"{ALL},su3-n1", hardware="gb200", spines=4)
-    assert [d["cause"] for d in fleet.measure(benchmarks=["perftest"]).report()["diagnoses"]] == [
-        "slow_route"
-    ]
-
-
-def test_other_routes_that_do_not_fit_leave_the_run_complete():
-    fleet = Fleet(nodes=ALL, hardware="gb200")
-    fleet.measure(benchmarks=["perftest"], clock=lambda: 1e6 if fleet.campaign.rounds >= 2 else 1)
-    assert (fleet.campaign.rounds, fleet.report()["verdict"]) == (2, "pass")
+    diagnoses = fleet.measure(benchmarks=["perftest"]).report()["diagnoses"]
+    assert [d["cause"] for d in diagnoses if d["status"] == "fail"] == ["slow_route"]
 
 
 def test_a_missing_nic_leaves_the_other_rails_their_own_gpus():
