@@ -22,7 +22,8 @@ def play(seed, number):
     trial = (draw_small_fleet if place < _SMALL_FLEETS else draw)(seed, number)
     # A few of the small fleets get a sequence too.
     if place in range(_SMALL_FLEETS - 5, _SMALL_FLEETS - 5 + _SEQUENCES):
-        return trial, *play_sequence(trial, draw_sequence(seed, number, trial))
+        trial, sequence = draw_sequence(seed, number, trial)
+        return trial, *play_sequence(trial, sequence)
     report = examine(trial)
     return trial, report, score(report, trial.truths)
 

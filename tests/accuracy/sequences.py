@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._checks.runner import run_checks
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._compliance.summary import diagnoses_of, worst
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._diagnosis.causes import CAUSES
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.report import verdict
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.scenario import build_cluster
 from support.runs import Site
 
 from accuracy.scoring import exits_0, score
 from accuracy.trial import benchmark, cable_plan
+from accuracy.truth import Spot, hides, traits
 
-_UPTIME_MINUTES = 1200  # Runs are a day apart.
+_UPTIME_MINUTES = 1200  # The healthy run was a day before.
 
 
 class Step(NamedTuple):
@@ -33,22 +35,38 @@ class Sequence(NamedTuple):
 
 
 def draw_sequence(seed, number, trial):
+    """The trial, which may have one more fault, and its runs."""
     chance, nodes = random.Random(f"{seed}/{number}/runs"), list(trial.scene.missing)
+    name = chance.choice(("limited, then whole", "after a reboot", "whole, then limited", "overlapping"))
+    if name in ("limited, then whole", "after a reboot"):
+        trial = trial._replace(truths=trial.truths + _errors_between_runs(chance, trial))
     owners = frozenset().union(*(truth.owners for truth in trial.truths))
     suspects = Step(only=owners | {chance.choice(nodes)})
     others = Step(only=frozenset(chance.sample([n for n in nodes if n not in owners] or nodes, 1)))
     healthy, whole = Step(faulty=False), Step()
     # A reboot would take an older event out of the kernel's log.
     old = {f["node"] for f in trial.scenario["faults"] if f.get("minutes_ago", 0) > _UPTIME_MINUTES}
-    rebooted = Step(rebooted=(suspects.only | others.only) - old)
-    return chance.choice(
-        (
-            Sequence("limited, then whole", [healthy, suspects, whole]),
-            Sequence("whole, then limited", [whole, others, suspects]),
-            Sequence("overlapping", [healthy, whole, others], chance.sample(range(3), 3)),
-            Sequence("after a reboot", [healthy, rebooted]),
-        )
-    )
+    steps = {
+        "limited, then whole": [healthy, suspects, whole],
+        "after a reboot": [healthy, Step(rebooted=(suspects.only | others.only) - old)],
+        "whole, then limited": [whole, others, suspects],
+        "overlapping": [healthy, whole, others],
+    }
+    return trial, Sequence(name, steps[name], chance.sample(range(3), 3) if name == "overlapping" else None)
+
+
+def _errors_between_runs(chance, trial):
+    """They have stopped, so only the run before can show them. None where they could not be seen."""
+    scene, cluster = trial.scene, build_cluster(trial.scene.scenario)
+    at = Spot(chance, scene, cluster, chance.choice(list(cluster.nodes)))
+    seen = traits(scene, cluster, at.node.name, working=True)
+    counter, total = ("rx_crc_errors_phy", 100_000) if "roce" in seen else ("symbol_error", 9000)
+    truth = at.on_link("network", "counter", name=counter, total=total)
+    if seen.isdisjoint({"infiniband", "ethtool"}) or any(
+        hides(truth, t) or hides(t, truth) for t in trial.truths
+    ):
+        return []
+    return [replace(truth, kind="errors_between_runs", causes={"link_errors"}, fails_at_rest=True)]
 
 
 def play_sequence(trial, sequence):
@@ -74,7 +92,7 @@ def play_sequence(trial, sequence):
     for number, report in reports.items():
         step = sequence.steps[number]
         seen_whole |= step.faulty and not step.only
-        own = score(report, truths)
+        own = score(report, [_as_seen_by(step, truth) for truth in truths])
         total = total._replace(
             wrong=sorted({*total.wrong, *own.wrong}),
             false_drains=sorted({*total.false_drains, *own.false_drains}),
@@ -92,6 +110,11 @@ def _from_outside(truth):
     )
 
 
+def _as_seen_by(step, truth):
+    """Of a node that it leaves out, a run sees only the switch's side, so the place alone is scored."""
+    return replace(truth, causes=set(CAUSES)) if step.only and truth.owners - step.only else truth
+
+
 def _must_fail(step, truths, seen_whole):
     """A limited run answers for its own hosts: for what it can see there, and for what is open."""
     own = [truth for truth in truths if not step.only or (truth.owners and truth.owners <= step.only)]
@@ -104,6 +127,7 @@ def _start(site, trial, step):
     scene = trial.scene
     cluster = build_cluster(_after_reboot(trial, step.rebooted) if step.faulty else scene.scenario)
     run = site.start(
+        days_later=1 if site.day <= 1 else 1 / 24,
         simulated=cluster,
         only=step.only,
         sweep=True,
@@ -124,6 +148,7 @@ def _start(site, trial, step):
 
 def _after_reboot(trial, nodes):
     """A reboot clears the totals that a node had collected."""
-    kept = [f for f in trial.scenario["faults"] if not ("total" in f and f["node"] in nodes)]
+    old = [f for f in trial.scene.scenario["faults"] if "total" in f and f["node"] in nodes]
+    kept = [fault for fault in trial.scenario["faults"] if fault not in old]
     reboots = [{"kind": "restarted", "node": node, "minutes_ago": _UPTIME_MINUTES} for node in sorted(nodes)]
     return {**trial.scenario, "faults": [*reboots, *kept]}
