@@ -5,12 +5,17 @@ from __future__ import annotations
 from typing import Literal, TypedDict, Union
 
 from ._probe import Gap
+from ._tools.mlxlink import Optics
 from ._tools.rdma_sysfs import Counters
 
 PortId = Union[int, str]  # An Ethernet switch's ports have names.
 
 
-class SubnetNode(TypedDict):
+class _OfChips(TypedDict, total=False):
+    chips: dict[str, int]  # The plane of each, by GUID. Only the controller joins chips into a switch.
+
+
+class SubnetNode(_OfChips):
     guid: str
     # An aggregation node is the SHARP engine inside a switch. It looks like an adapter, and has no cable.
     kind: Literal["switch", "adapter", "aggregation", "router"]
@@ -29,7 +34,12 @@ class PortSettings(TypedDict):
     lane_gbps_supported: list[float]
 
 
-class SubnetPort(TypedDict):
+class _OfSomePorts(TypedDict, total=False):
+    optics: Optics | None  # At a switch's end of a link that looks wrong. None if it could not be read.
+    plane_gbps: list[float | None]  # Of each plane, where the controller has joined them into a cable.
+
+
+class SubnetPort(_OfSomePorts):
     """One end of a link, or a switch port with nothing on it. Each link appears once from each end."""
 
     node_guid: str

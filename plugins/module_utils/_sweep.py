@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from . import _subnet_counters
+from ._chips import chassis_of
 from ._facts import DEFAULT_SAMPLE_SECONDS, mistaken_timing
 from ._machine import Machine
 from ._probe import Gap, Job, NotRead, Probe
+from ._routes import Routes
 from ._subnet import Manager, Subnet, SubnetPort, empty_port
-from ._text import guid
-from ._tools import ibdiagnet, iblinkinfo, ibnetdiscover, saquery, sminfo, smpquery
-from ._tools.diags import Origin
+from ._suspect_links import cabled_ports, suspect_links
+from ._text import guid, hexadecimal
+from ._tools import ibdiagnet, iblinkinfo, ibnetdiscover, mlxlink, saquery, sminfo, smpquery
+from ._tools.diags import Address, Origin
 from ._tools.rdma_sysfs import port_name
 
 T = TypeVar("T")
@@ -25,11 +27,14 @@ DEFAULT_COMMAND_TIMEOUT = 120.0
 _MOST_INSPECTED_LINKS = 32
 _MOST_MANAGERS = 32
 _INSPECTION_SECONDS = 20.0
+# Reading a switch's module in band takes a second or two.
+_OPTICS_SECONDS = 30.0
 _PORT_NAME = re.compile(r"(\w[\w.-]*)(?::([1-9]\d{0,2}))?", re.A)
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "ports": {"type": "list", "elements": "str", "required": True},
     "guids": {"type": "list", "elements": "str", "default": []},
+    "suspects": {"type": "list", "elements": "str", "default": []},
     "sample_seconds": {"type": "float", "default": DEFAULT_SAMPLE_SECONDS},
     "command_timeout": {"type": "float", "default": DEFAULT_COMMAND_TIMEOUT},
     "ibdiagnet": {"type": "bool", "default": False},
@@ -54,7 +59,7 @@ def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
         if subnet is None or seen & _members(subnet):
             continue
         sweep = _Sweep(subnet, origin)
-        sweep.measure(origins, options["sample_seconds"])
+        sweep.measure(origins, options["sample_seconds"], {guid(text) for text in options["suspects"]})
         subnets.append(sweep.subnet)
         seen |= _members(sweep.subnet)
         if options["ibdiagnet"]:
@@ -75,6 +80,9 @@ def _mistake(options: Mapping[str, Any]) -> str | None:
     for text in options["guids"]:
         if text and not guid(text):
             return f"{text!r} in guids is not a GUID, such as '0x0002c90300a1b2c3' in quotes"
+    for text in options["suspects"]:
+        if not guid(text):
+            return f"{text!r} in suspects is not a GUID, such as '0x0002c90300a1b2c3' in quotes"
     return None
 
 
@@ -123,13 +131,19 @@ class _Sweep:
         self.subnet = subnet
         self.origin = origin
         self._gaps: list[Gap] = []
+        self._routes: Routes | None = None
 
-    def measure(self, origins: Mapping[Origin, str | None], sample_seconds: float) -> None:
+    def measure(
+        self, origins: Mapping[Origin, str | None], sample_seconds: float, suspects: set[str | None]
+    ) -> None:
         self._try("link_states", self._read_states)
         self._prefer_active_origin(origins)
+        self._routes = Routes(self.subnet) if chassis_of(self.subnet["nodes"]) else None
         self.subnet["managers"] = self._try("managers", self._read_managers)
         self._try("switch_counters", self._read_counters, sample_seconds)
-        self._inspect(_suspect_links(self.subnet))
+        ends = [end for link in suspect_links(self.subnet, suspects) for end in link]
+        self._inspect(ends[: 2 * _MOST_INSPECTED_LINKS])
+        self._read_optics(ends)
         self.subnet["gaps"] = self._gaps
 
     def _try(self, source: str, read: Callable[..., T], *given: Any) -> T | None:
@@ -157,7 +171,7 @@ class _Sweep:
 
     def _can_route(self) -> bool:
         own = [port for port in self.subnet["ports"] if port["guid"] == self.subnet["seen_from"]]
-        return all(port["lid"] and port["state"] in ("active", None) for port in own)
+        return not own or any(port["lid"] and port["state"] in ("active", None) for port in own)
 
     def _require_routing(self) -> None:
         if not self._can_route():
@@ -169,22 +183,45 @@ class _Sweep:
         if any(port["state"] == "active" or (port["state"] is None and port["lid"]) for port in ports):
             self._require_routing()
         # One lost packet must not pass for a missing manager.
-        first = sminfo.read(self.origin) or sminfo.read(self.origin)
+        first = self._own_manager() or self._own_manager()
         if first is None:
             return []
         managers = [first]
         owners = {port["lid"]: _address(port)[0] for port in ports}
         lids = self._try("other_managers", saquery.read_manager_lids, self.origin) or []
         for lid in [lid for lid in lids if lid != first["lid"]][:_MOST_MANAGERS]:
-            if manager := sminfo.read(self.origin, lid):
+            if manager := self._manager_at(lid):
                 managers.append(manager)
             elif lid in owners:
                 managers.append(Manager(guid=owners[lid], lid=lid, priority=None, state="silent"))
         return list({manager["guid"]: manager for manager in managers}.values())
 
+    def _own_manager(self) -> Manager | None:
+        """The one that the local port was told of."""
+        if self._routes is None:
+            return sminfo.read(self.origin)
+        folder = f"/sys/class/infiniband/{self.origin.device}/ports/{self.origin.port}"
+        lid = hexadecimal(self.origin.probe.machine.read(f"{folder}/sm_lid"))
+        if lid is None:
+            raise NotRead("failed", f"{folder}/sm_lid could not be read")
+        return self._manager_at(lid) if lid else None
+
+    def _manager_at(self, lid: int) -> Manager | None:
+        if self._routes is None:
+            return sminfo.read(self.origin, lid)
+        routes = (self._routes.to(port) for port in self.subnet["ports"] if port["lid"] == lid)
+        route = next(filter(None, routes), None)
+        if route is None:
+            raise NotRead("failed", f"the sweep shows no way to the subnet manager at LID {lid}")
+        manager = sminfo.read(self.origin, route)
+        return manager and {**manager, "lid": lid}
+
+    def _way_to(self, port: SubnetPort) -> Address | None:
+        return self._routes.to(port) if self._routes else port["lid"]
+
     def _read_counters(self, sample_seconds: float) -> None:
         self._require_routing()
-        ports = _cabled_ports(self.subnet)
+        ports = cabled_ports(self.subnet)
         for port, counters in zip(ports, _subnet_counters.read(self.origin, ports, sample_seconds)):
             port["counters"] = counters
         linked = [port for port in ports if port["peer_guid"]]
@@ -196,10 +233,25 @@ class _Sweep:
         machine = self.origin.probe.machine
         deadline = machine.monotonic() + _INSPECTION_SECONDS
         for port in ends if self._can_route() else []:
-            if port["lid"] and machine.monotonic() < deadline:
-                where = (self.origin, port["lid"], port["port"])
+            if (address := self._way_to(port)) and machine.monotonic() < deadline:
+                where = (self.origin, address, port["port"])
                 port["settings"] = self._try("port_settings", smpquery.read_settings, *where)
                 port["fec"] = self._try("port_settings", smpquery.read_fec, *where)
+
+    def _read_optics(self, ends: list[SubnetPort]) -> None:
+        machine = self.origin.probe.machine
+        deadline = machine.monotonic() + _OPTICS_SECONDS if self._can_route() else 0
+        switches = {node["guid"]: node for node in self.subnet["nodes"] if node["kind"] == "switch"}
+        for port in (port for port in ends if port["node_guid"] in switches):
+            port["optics"], switch = None, switches[port["node_guid"]]
+            if port["lid"] and machine.monotonic() < deadline:
+                label = mlxlink.panel_label(switch["device_id"], switch["port_count"], int(port["port"]))
+                where = (
+                    self.origin.probe,
+                    f"lid-{port['lid']},{self.origin.device},{self.origin.port}",
+                    label,
+                )
+                port["optics"] = self._try("switch_optics", mlxlink.read_switch_port, *where)
 
 
 def _undiscovered(subnet: Subnet, states: list[iblinkinfo.PortState]) -> set[iblinkinfo.PortState]:
@@ -220,33 +272,3 @@ def _add_states(subnet: Subnet, states: list[iblinkinfo.PortState]) -> None:
             port["state"], port["physical_state"] = state.state, state.physical_state
             port["lanes"], port["lane_gbps"] = state.lanes, state.lane_gbps
     subnet["ports"].sort(key=lambda port: (port["node_guid"], port["port"]))
-
-
-def _cabled_ports(subnet: Subnet) -> list[SubnetPort]:
-    """All but the links inside a switch, to its aggregation node."""
-    inside = {node["guid"] for node in subnet["nodes"] if node["kind"] == "aggregation"}
-    return [port for port in subnet["ports"] if not inside & {port["node_guid"], port["peer_guid"]}]
-
-
-def _suspect_links(subnet: Subnet) -> list[SubnetPort]:
-    """Both ends of the links with rising errors or a low rate. The rarest rates come first, so that a
-    fabric of mixed generations does not crowd out its one bad link."""
-    ports = {(port["node_guid"], port["port"]): port for port in _cabled_ports(subnet)}
-    links = [
-        (port, ports[far])
-        for near, port in ports.items()
-        if (far := (port["peer_guid"] or "", port["peer_port"] or 0)) in ports and near < far
-    ]
-    # Links to hosts and links between switches may differ by design, so each is also held to its own kind.
-    shapes = [(bool(a["guid"] or b["guid"]), a["lanes"] or 0, a["lane_gbps"] or 0.0) for a, b in links]
-    counts = Counter(shapes)
-    ranked = sorted(counts, key=lambda shape: (counts[shape], shape[1:]), reverse=True)
-    usual = {to_host: next(shape for shape in ranked if shape[0] == to_host) for to_host, *_ in ranked}
-    suspects = []
-    for link, shape in zip(links, shapes):
-        if any(_subnet_counters.errors_rose(end["counters"]) for end in link):
-            suspects.append((1, link))
-        elif any(shape[1] < lanes or shape[2] < gbps for _, lanes, gbps in (ranked[0], usual[shape[0]])):
-            suspects.append((counts[shape], link))
-    suspects.sort(key=lambda suspect: suspect[0])
-    return [end for _, link in suspects[:_MOST_INSPECTED_LINKS] for end in link]

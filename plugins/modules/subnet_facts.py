@@ -14,6 +14,7 @@ author: The railcheck maintainers
 description:
   - Reads every node, both ends of every link, two samples of every port's counters, and the subnet managers.
     For up to 32 links that are slow, narrow or gaining errors, it also reads both ends' settings and FEC.
+    With C(mlxlink) it reads the optics at their switch ports too, in band, for up to 30 seconds.
   - Each subnet is swept once, from the first of O(ports) that reaches it. Run it on one node of a subnet,
     since every sweep sends management packets to every port.
   - Changes nothing and clears no counter, so it is safe beside running jobs.
@@ -33,6 +34,11 @@ options:
     description:
       - The GUIDs of O(ports), in the same order and in quotes. An empty string stands for an unknown one.
       - A port that an earlier sweep saw is skipped at once. Without its GUID, that takes a discovery.
+    type: list
+    elements: str
+    default: []
+  suspects:
+    description: The port GUIDs, in quotes, of adapters whose links are to be read like slow ones.
     type: list
     elements: str
     default: []
@@ -82,7 +88,9 @@ gaps:
   type: list
   elements: dict
 ibdiagnet:
-  description: For each subnet, the C(device) that it ran on, its C(stages), C(warnings) and C(errors).
+  description:
+    - For each subnet, the C(device) that it ran on, its C(stages), C(warnings) and C(errors).
+    - Where the tool says, C(adaptive_routing) counts the C(switches), and those it is C(enabled_on).
   returned: success
   type: list
   elements: dict

@@ -4,6 +4,8 @@ import json
 import re
 
 import pytest
+from ansible_collections.railcheck.fabric.plugins.module_utils._routes import Routes
+from ansible_collections.railcheck.fabric.plugins.module_utils._tools import diags, ibnetdiscover, sminfo
 from support import ibsim_hosts
 from support.ansible import playbook
 from support.ibsim_lab import End, Fabric
@@ -129,3 +131,14 @@ def test_rails_that_are_separate_subnets_are_each_swept(tmp_path):
     [diagnosis] = run.report["diagnoses"]
     assert diagnosis["summary"] == "No subnet manager: the subnet of su1-l1", run.output
     assert run.report["measured"]["links"] == 6
+
+
+def test_directed_routes_reach_every_port_and_the_manager(fabric):
+    subnet = ibnetdiscover.parse(fabric.run("ibnetdiscover"))
+    routes = Routes(subnet)
+    for port in subnet["ports"]:
+        answer = fabric.run("smpquery", "-D", "nodeinfo", routes.to(port))
+        assert diags.fields(answer)["Guid"] == port["node_guid"]
+    master = sminfo.parse(fabric.run("sminfo"))
+    route = next(routes.to(port) for port in subnet["ports"] if port["lid"] == master["lid"])
+    assert sminfo.parse(fabric.run("sminfo", "-D", route)) == master | {"lid": None}

@@ -14,8 +14,8 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.evidence i
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.evidence import (
     no_intent,
     nothing_yet,
-    remember,
 )
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.memory import remember
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._planning import sweep
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.judge import judge
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator import modules, scenario

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, Union
 
 from .._machine import Command
 from .._probe import NotRead, Probe, refuse_if_killed
 from .._text import UnreadableOutput, first_line
 
 T = TypeVar("T")
+Address = Union[int, str]  # A LID, or a directed route such as 0,1,37.
 
 # The tools print a lane's signalling rate, and people use the round number.
 _NOMINAL_GBPS = {
@@ -70,6 +71,10 @@ class Origin:
             return NotRead("privilege", f"{tool} needs root")
         said = first_line(command.stdout.partition("iberror: ")[2]) or first_line(command.stderr)
         return NotRead("failed", f"{tool} exited with {command.exit_code}: {said or 'no message'}")
+
+
+def flags_for(address: Address | None) -> list[str]:
+    return ["-D"] if isinstance(address, str) else []
 
 
 def lane_speeds(text: str) -> list[float]:

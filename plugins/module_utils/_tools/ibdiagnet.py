@@ -12,6 +12,10 @@ from .diags import Origin
 
 _MOST_MESSAGES = 50
 _FOLDER_PREFIX = "railcheck-ibdiagnet."
+# It names adaptive routing only when it reads the routing tables. Checking them too would take minutes.
+_ROUTING = ("--routing", "--r_opt=dump_only")
+_SWITCHES = re.compile(r"^IB Switches +: (\d{1,6})\s*$", re.M)
+_ADAPTIVE = re.compile(r"^(?:-I- )?Adaptive Routing is enabled on (\d{1,6}) switch", re.M)
 _HEADING = re.compile(r"^-I- Stage +Warnings +Errors\b.*\n", re.M)
 _STAGE = re.compile(r"-I- (\S+(?: \S+)*?)(?: +(\d{1,9}) +(\d{1,9})(?: +(\S.*))?| {2,}([^\d\s].*))")
 
@@ -25,7 +29,16 @@ class Stage(TypedDict):
     comment: str | None
 
 
-class Summary(TypedDict):
+class AdaptiveRouting(TypedDict):
+    switches: int
+    enabled_on: int
+
+
+class _IfItSays(TypedDict, total=False):
+    adaptive_routing: AdaptiveRouting
+
+
+class Summary(_IfItSays):
     """`warnings` and `errors` are the first messages of each kind; the stages count them all."""
 
     device: str | None
@@ -39,7 +52,9 @@ def read(origin: Origin) -> Summary:
     folder = _temporary_folder(probe)
     try:
         # Its -P is a counter threshold. Never -pc or --scr, which clear counters across the fabric.
-        command = probe.run(["ibdiagnet", "-i", origin.device, "-p", str(origin.port), "-o", folder])
+        command = probe.run(
+            ["ibdiagnet", "-i", origin.device, "-p", str(origin.port), "-o", folder, *_ROUTING]
+        )
         return probe.understood(command, parse, needs_root=True)
     finally:
         with contextlib.suppress(NotRead):
@@ -51,12 +66,16 @@ def parse(text: str) -> Summary:
     table, ended, _ = text[heading.end() :].partition("\n\n") if heading else ("", "", "")
     if not ended:
         raise UnreadableOutput(f"no complete summary of stages after {first_line(text)!r}")
-    return Summary(
+    summary = Summary(
         device=None,
         stages=[_stage(line.strip()) for line in table.split("\n")],
         warnings=_messages(text, "W"),
         errors=_messages(text, "E"),
     )
+    switches, adaptive = _SWITCHES.search(text), _ADAPTIVE.search(text)
+    if switches and adaptive:
+        summary["adaptive_routing"] = AdaptiveRouting(switches=int(switches[1]), enabled_on=int(adaptive[1]))
+    return summary
 
 
 def _temporary_folder(probe: Probe) -> str:

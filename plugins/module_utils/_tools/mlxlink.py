@@ -12,6 +12,8 @@ from .._text import UnreadableOutput, first_line, integer, number
 
 # These only show. Most of the tool's other flags clear counters or drop the link.
 _READ_ONLY_FLAGS = ("-m", "-c", "--json")
+# Ports when none is split, and ports in a cage: Quantum, Quantum-2 and Quantum-3.
+_PANELS = {0xD2F0: (40, 1), 0xD2F2: (64, 2), 0xD2F4: (144, 2)}
 _EMPTY_CAGE = re.compile("no plugged cable|cable is unplugged", re.I)
 
 
@@ -48,14 +50,31 @@ class Optics(TypedDict):
     tool_error: str | None
 
 
-def read(probe: Probe, device: str) -> Optics:
+def read(probe: Probe, device: str, *which_port: str) -> Optics:
     for tool in ("mlxlink", "mstlink"):
         try:
-            return probe.parsed([tool, "-d", device, *_READ_ONLY_FLAGS], parse, needs_root=True)
+            return probe.parsed([tool, "-d", device, *which_port, *_READ_ONLY_FLAGS], parse, needs_root=True)
         except NotRead as problem:
             if problem.reason != "missing":
                 raise
     raise NotRead("missing", "neither mlxlink nor mstlink is installed")
+
+
+def read_switch_port(probe: Probe, switch: str, label: str) -> Optics:
+    """Of a port that has a link. `switch` is its LID and the way there, as in `lid-7,mlx5_0,1`."""
+    optics = read(probe, switch, "-p", label)
+    if optics["tool_error"] or optics["state"] != "Active":
+        raise NotRead("failed", optics["tool_error"] or f"port {label} of {switch} is {optics['state']}")
+    return optics
+
+
+def panel_label(device_id: int | None, port_count: int | None, port: int) -> str:
+    """The tool wants the front panel's name for a port: 17 of a switch with twin-port modules is `9/1`."""
+    unsplit, per_cage = _PANELS.get(device_id or 0, (None, 1))
+    breakout = ""
+    if unsplit and (port_count or 0) >= 2 * unsplit:
+        port, breakout = (port + 1) // 2, "" if port % 2 else "/2"
+    return (f"{(port + 1) // 2}/{2 - port % 2}" if per_cage == 2 else str(port)) + breakout
 
 
 def toggle_command(machine: Machine, device: str) -> list[str]:

@@ -6,7 +6,7 @@ import re
 
 from .._subnet import Manager
 from .._text import UnreadableOutput, first_line
-from .diags import Origin
+from .diags import Address, Origin, flags_for
 
 _STATES = ("inactive", "discovering", "standby", "master")
 _ANSWER = re.compile(
@@ -15,10 +15,10 @@ _ANSWER = re.compile(
 )
 
 
-def read(origin: Origin, lid: int | None = None) -> Manager | None:
-    """The manager at a LID, or the one that the local port was told of. None if it does not answer."""
+def read(origin: Origin, address: Address | None = None) -> Manager | None:
+    """The manager at an address, or the one that the local port was told of. None if it does not answer."""
     # Never a second number, which changes the manager's state.
-    command = origin.run("sminfo", *([lid] if lid else []))
+    command = origin.run("sminfo", *flags_for(address), *([address] if address else []))
     if "iberror: failed: query" in command.stdout:
         return None
     return origin.understood(command, parse)

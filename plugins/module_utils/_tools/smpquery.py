@@ -6,18 +6,19 @@ import re
 
 from .._subnet import PortSettings
 from .._text import UnreadableOutput, first_line, hexadecimal, integer
-from .diags import Origin, fields, lane_speeds
+from .diags import Address, Origin, fields, flags_for, lane_speeds
 
 _FEC_MODES = {0: "none", 1: "Firecode", 2: "RS(528,514)", 3: "RS(271,257)", 4: "RS(544,514)"}
 
 
-def read_settings(origin: Origin, lid: int, port: int) -> PortSettings:
-    return origin.understood(origin.run("smpquery", "portinfo", lid, port), parse_settings)
+def read_settings(origin: Origin, address: Address, port: int) -> PortSettings:
+    command = origin.run("smpquery", *flags_for(address), "portinfo", address, port)
+    return origin.understood(command, parse_settings)
 
 
-def read_fec(origin: Origin, lid: int, port: int) -> str | None:
+def read_fec(origin: Origin, address: Address, port: int) -> str | None:
     """None if the port does not report it."""
-    command = origin.run("smpquery", "portinfoextended", lid, port)
+    command = origin.run("smpquery", *flags_for(address), "portinfoextended", address, port)
     return None if "extended not supported" in command.stdout else origin.understood(command, parse_fec)
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
+from typing import Any
 
-from ...module_utils._tools.mlxlink import Sensor
+from ...module_utils._tools.mlxlink import Optics, Sensor
 from ...module_utils._tools.rdma_sysfs import Port
 from .._model.bond import members_of
 from .._model.evidence import port_identity
@@ -17,7 +18,7 @@ from .counters import readings
 from .registry import PASS, Problem, Results, check, fail, good, or_pass, unknown, unread, warn
 
 _DARK_DBM = -30.0
-_POWER_MARGIN_DB = 1.0
+POWER_MARGIN_DB = 1.0
 _LANE_GAP_DB = 3.0
 _DECAY_DB, _DECAY_READINGS, _LARGEST_STEP = 1.5, 3, 0.75
 _TEMPERATURE_MARGIN_C = 5.0
@@ -25,6 +26,9 @@ _WORST_EFFECTIVE_BER = 1e-12
 _FAILING_EFFECTIVE_BER = 1e-9
 _WORST_RAW_BER = 1e-5
 _PAM4_LANE_GBPS = 50
+_OWN_LIGHT = (
+    "The node's own optic sends this light, so cleaning will not help. Replace it, with the node drained."
+)
 
 
 def is_dark(port: Port) -> bool:
@@ -34,12 +38,17 @@ def is_dark(port: Port) -> bool:
 
 
 def lanes_in_use(port: Port, sensor: Sensor | None) -> dict[int, float]:
+    optics = port["optics"]
+    return (
+        lit_lanes(optics, sensor, 0 if port["state"] == "down" else port["lanes"] or None) if optics else {}
+    )
+
+
+def lit_lanes(optics: Optics, sensor: Sensor | None, width: int | None) -> dict[int, float]:
     """Readings of the lanes in use. A split cable or a disabled port leaves lanes dark both ways."""
-    tx = port["optics"] and port["optics"]["tx_power_dbm"]
-    sending = tx["values"] if tx else []
+    sending = optics["tx_power_dbm"]["values"] if optics["tx_power_dbm"] else []
     dark = {lane for lane, power in enumerate(sending) if power is not None and power <= _DARK_DBM}
-    lit = len(sending) - len(dark)
-    unused = dark if port["state"] == "down" or lit >= (port["lanes"] or len(sending)) else set()
+    unused = dark if len(sending) - len(dark) >= (len(sending) if width is None else width) else set()
     values = enumerate(sensor["values"]) if sensor else ()
     return {lane: value for lane, value in values if value is not None and lane not in unused}
 
@@ -65,10 +74,20 @@ def readable(node: Node, port: Port) -> Results:
 
 
 def _against_limits(port: Port, sensor: Sensor | None, verb: str, unit: str, margin: float = 0) -> Results:
+    return against_limits(lanes_in_use(port, sensor), sensor, verb, unit, margin)
+
+
+def _on_lane(lane: int, verb: str) -> dict[str, Any]:
+    return {"where": {"lane": lane}, "next_step": _OWN_LIGHT if verb == "sends" else None}
+
+
+def against_limits(
+    lanes: dict[int, float], sensor: Sensor | None, verb: str, unit: str, margin: float
+) -> Results:
     if not sensor or sensor["low"] is None or sensor["high"] is None:
         return
     low, high = sensor["low"], sensor["high"]
-    for lane, value in lanes_in_use(port, sensor).items():
+    for lane, value in lanes.items():
         if low + margin <= value <= high:
             yield good(str(lane))
             continue
@@ -78,7 +97,7 @@ def _against_limits(port: Port, sensor: Sensor | None, verb: str, unit: str, mar
         # A link at full rate still carries its jobs, but the module itself says that it is out of range.
         report = fail if outside else warn
         yield report(
-            "degraded_optical_path", summary, [low, high], value, aspect=str(lane), where={"lane": lane}
+            "degraded_optical_path", summary, [low, high], value, aspect=str(lane), **_on_lane(lane, verb)
         )
 
 
@@ -87,14 +106,14 @@ def rx_power(node: Node, port: Port) -> Results:
     """Each lane's received power is inside the module's alarm limits. Outside fails, and within 1 dB of
     the lower limit warns."""
     if port["optics"] and not (is_dark(port) and port["state"] == "down"):
-        yield from _against_limits(port, port["optics"]["rx_power_dbm"], "receives", "dBm", _POWER_MARGIN_DB)
+        yield from _against_limits(port, port["optics"]["rx_power_dbm"], "receives", "dBm", POWER_MARGIN_DB)
 
 
 @check("optics.tx_power", on="rail", by_part=True)
 def tx_power(node: Node, port: Port) -> Results:
     """The same for each lane's transmitted power."""
     if port["optics"]:
-        yield from _against_limits(port, port["optics"]["tx_power_dbm"], "sends", "dBm", _POWER_MARGIN_DB)
+        yield from _against_limits(port, port["optics"]["tx_power_dbm"], "sends", "dBm", POWER_MARGIN_DB)
 
 
 @check("optics.bias", on="rail", by_part=True)
@@ -113,18 +132,19 @@ def lane_balance(node: Node, port: Port) -> Results:
         return
     for verb, sensor in (("receives", optics["rx_power_dbm"]), ("sends", optics["tx_power_dbm"])):
         lanes = lanes_in_use(port, sensor)
-        if len(lanes) < 2:
-            continue
-        if max(lanes.values()) - min(lanes.values()) < _LANE_GAP_DB - 0.01:
-            yield good(verb)
-            continue
-        lane = min(lanes, key=lanes.__getitem__)
-        others = round(median(power for other, power in lanes.items() if other != lane), 2)
-        if others - lanes[lane] < _LANE_GAP_DB:
-            yield good(verb)
-            continue
-        summary = f"lane {lane} {verb} {lanes[lane]:g} dBm, expected about {others:g} like the other lanes"
-        yield warn("degraded_optical_path", summary, others, lanes[lane], aspect=verb, where={"lane": lane})
+        if len(lanes) > 1:
+            yield unbalanced(lanes, verb) or good(verb)
+
+
+def unbalanced(lanes: dict[int, float], verb: str) -> Problem | None:
+    if not lanes or max(lanes.values()) - min(lanes.values()) < _LANE_GAP_DB - 0.01:
+        return None
+    lane = min(lanes, key=lanes.__getitem__)
+    others = round(median(power for other, power in lanes.items() if other != lane), 2)
+    if others - lanes[lane] < _LANE_GAP_DB:
+        return None
+    summary = f"lane {lane} {verb} {lanes[lane]:g} dBm, expected about {others:g} like the other lanes"
+    return warn("degraded_optical_path", summary, others, lanes[lane], aspect=verb, **_on_lane(lane, verb))
 
 
 @check("optics.decay", on="rail")
@@ -180,32 +200,50 @@ def module(node: Node, port: Port) -> Results:
 @check("optics.ber", on="rail", seen="over_time")
 def ber(node: Node, port: Port) -> Results:
     """The bit error rate after FEC is at most 1E-12, and before FEC at most 1E-5. These are averages since
-    the last clear, so alone they warn; 1E-9 or worse fails while the port's errors are rising."""
+    the last clear, so alone they warn; 1E-9 or worse fails while the port's errors are rising. Where the
+    link retransmits (PLR), the limits are for the errors left after that, and the rate after FEC warns from
+    1E-9."""
     optics = port["optics"]
     if not optics:
         return
-    effective = max(
-        (rate for rate in (optics["effective_ber"], optics["symbol_ber"]) if rate is not None), default=None
-    )
+    after_fec, retransmits = optics["effective_ber"], _retransmits(optics)
+    rates = (optics["symbol_ber"], None if retransmits else after_fec)
+    left = max((rate for rate in rates if rate is not None), default=None)
     raw, minutes = optics["raw_ber"], optics["minutes_since_clear"]
-    if effective is not None and effective > _WORST_EFFECTIVE_BER:
+    if left is not None and left > _WORST_EFFECTIVE_BER:
         span = f" over {duration(minutes * 60)}" if minutes else ""
-        summary = f"the effective BER is {effective:.0E}{span}, expected at most {_WORST_EFFECTIVE_BER:.0E}"
-        report = fail if effective >= _FAILING_EFFECTIVE_BER and _errors_rise(node, port) else warn
-        yield report("link_errors", summary, _WORST_EFFECTIVE_BER, effective)
+        which = "symbol" if retransmits else "effective"
+        summary = f"the {which} BER is {left:.0E}{span}, expected at most {_WORST_EFFECTIVE_BER:.0E}"
+        report = fail if left >= _FAILING_EFFECTIVE_BER and _errors_rise(node, port, retransmits) else warn
+        yield report("link_errors", summary, _WORST_EFFECTIVE_BER, left)
+    elif retransmits and after_fec is not None and after_fec >= _FAILING_EFFECTIVE_BER:
+        summary = f"the effective BER is {after_fec:.0E}, expected under {_FAILING_EFFECTIVE_BER:.0E}"
+        yield warn(
+            "link_errors", f"{summary}; retransmission still corrects it", _FAILING_EFFECTIVE_BER, after_fec
+        )
     elif raw is not None and raw > _WORST_RAW_BER:
         summary = f"the raw BER is {raw:.0E}, expected at most {_WORST_RAW_BER:.0E}; FEC still corrects it"
         yield warn("link_errors", summary, _WORST_RAW_BER, raw)
-    elif effective is not None:
+    elif left is not None:
         yield PASS
 
 
-def _errors_rise(node: Node, port: Port) -> bool:
-    now = port["optics"]["effective_errors"] if port["optics"] else None
+def _retransmits(optics: Optics) -> bool:
+    """Without the rate that is left after it, retransmission is no excuse."""
+    return "PLR" in (optics["fec"] or "") and optics["symbol_ber"] is not None
+
+
+def _errors_rise(node: Node, port: Port, retransmits: bool) -> bool:
+    now = port["optics"]["effective_errors"] if port["optics"] and not retransmits else None
     since = node.since_seen(port_identity(port), "effective_errors", now)
     rises = [since.rise if since else None]
     rises += [r.in_run.rise for r in readings(node, port) if r.name in ("symbol_error", "port_rcv_errors")]
     return any((rise or 0) > 1 for rise in rises)
+
+
+def looks_weak(node: Node, port: Port) -> bool:
+    """Whether the far end's optic is worth reading."""
+    return any(any(results(node, port)) for results in (rx_power, lane_balance, decay, ber))
 
 
 @check("optics.fec", on="rail")

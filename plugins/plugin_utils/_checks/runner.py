@@ -41,6 +41,7 @@ from . import (  # noqa: F401 (importing them registers their checks)
     subnet,
     switch,
     switch_load,
+    switch_optics,
     topology,
 )
 from .custom import apply_rule

@@ -119,3 +119,16 @@ def ibdiagnet(fabric: Fabric, cabling: Cabling) -> Results:
             yield warn("ibdiagnet_errors", summary, 0, stage["errors"], aspect=f"{number}-{stage['name']}")
         if not failing:
             yield PASS
+
+
+@check("subnet.adaptive_routing", on="fabric")
+def adaptive_routing(fabric: Fabric, cabling: Cabling) -> Results:
+    """With `fabric_ibdiagnet`, adaptive routing is on at every switch. If the tool says that it is off, or on
+    at only some, that warns."""
+    for number, result in enumerate(fabric.evidence["ibdiagnet"]):
+        if routing := result.get("adaptive_routing"):
+            on, switches = routing["enabled_on"], routing["switches"]
+            summary = f"adaptive routing is on at {on} of {switches} switches"
+            yield (
+                PASS if on >= switches else warn("static_routing", summary, switches, on, aspect=str(number))
+            )

@@ -16,6 +16,8 @@ from .._model.ends import short_name
 from .._model.fabric.cabling import Cabling
 from .._model.fabric.evidence import is_ethernet
 from .._model.fabric.graph import Fabric, Link, key_of, rate_of
+from .._model.fabric.planes import on_plane, planes_counted
+from .._model.finding import severity
 from .._model.wording import counted, listed, whole
 from .counters import Reading, at_ceiling, readings
 from .limits import PORT_LIMITS, rise_problem
@@ -73,6 +75,8 @@ def link_rate(fabric: Fabric, cabling: Cabling) -> Results:
         owner = fabric.rails.get(key_of(link.near)) if link.kind == "rail" else None
         if not rate or not expected:
             continue
+        if planes := [plane or 0 for plane in link.near.get("plane_gbps", ())]:
+            expected = max(expected, len(planes) * max(planes))
         fallen_back = link.near["lanes"] == 1 or link.near["lane_gbps"] == _SLOWEST_LANE_GBPS
         if rate == expected and fallen_back and not is_ethernet(key_of(link.far)):
             expected = commonest  # What a link falls back to is no norm, even for the only one of its kind.
@@ -95,10 +99,20 @@ def link_rate(fabric: Fabric, cabling: Cabling) -> Results:
         yield good(*link.keys) if rate >= expected else _slow_link(fabric, link, rate, expected)
 
 
+def _shape(port: SubnetPort) -> str:
+    planes = [rate or 0 for rate in port.get("plane_gbps", ())]
+    behind = [
+        f"plane {plane} " + (f"runs at {rate:g}" if rate else "is down")
+        for plane, rate in enumerate(planes, 1)
+        if rate < max(planes)
+    ]
+    return listed(behind) or f"{port['lanes']}X of {port['lane_gbps']:g}"
+
+
 def _slow_link(fabric: Fabric, link: Link, rate: float, expected: float) -> Problem:
     ends, both = fabric.ends(link), (link.near, link.far)
     enabled, supported = _best(both, "enabled"), _best(both, "supported")
-    shape = f" ({link.near['lanes']}X of {link.near['lane_gbps']:g})" * (not is_ethernet(key_of(link.far)))
+    shape = f" ({_shape(link.near)})" * (not is_ethernet(key_of(link.far)))
     summary = f"the link runs at {rate:g} Gb/s{shape}, expected {expected:g}"
     summary += ", according to fabric_topology_file" * fabric.from_file
     report, cause = warn if link.kind == "other" else fail, "degraded_link"
@@ -155,17 +169,19 @@ def _is_quiet(port: SubnetPort) -> bool:
     return bool(port["counters"]) and not errors_rose(port["counters"])
 
 
-def port_reading(fabric: Fabric, port: SubnetPort, name: str) -> Reading | None:
-    counters = port["counters"]
-    if not counters or (name not in counters["first"] and name not in counters["second"]):
+def port_reading(fabric: Fabric, port: SubnetPort, name: str, plane: int = 0) -> Reading | None:
+    counters, key = port["counters"], on_plane(name, plane)
+    if not counters or (key not in counters["first"] and key not in counters["second"]):
         return None
-    second, since = counters["second"].get(name, 0), None
+    second, since = counters["second"].get(key, 0), None
     seen = fabric.memory["ports"].get(key_of(port))
     # After the clock was set back, a rise would have no span, and any would be a high rate.
     if seen and seen["counts"] is not None and seen["time"] <= fabric.evidence["time"]:
-        since = change(name, seen["counts"].get(name, 0), second, fabric.evidence["time"] - seen["time"])
+        same_planes = planes_counted(seen["counts"]) == planes_counted(counters["second"])
+        if same_planes or plane in planes_counted(seen["counts"]):
+            since = change(name, seen["counts"].get(key, 0), second, fabric.evidence["time"] - seen["time"])
     return Reading(
-        name, second, change(name, counters["first"].get(name, 0), second, counters["seconds"]), since
+        name, second, change(name, counters["first"].get(key, 0), second, counters["seconds"]), since
     )
 
 
@@ -211,31 +227,39 @@ def _port_problems(fabric: Fabric, link: Link, port: SubnetPort) -> Iterator[Pro
     names = {name for name in PORT_LIMITS.keys() & latest.keys() if latest[name] != 0}
     if not names:
         return
-    ends, owner = fabric.ends(link), fabric.rails.get(key_of(port))
-    place, side = short_name(fabric.end(key_of(port))), "near" if port is link.near else "far"
-    # The node reads the same counters itself, with a better memory.
-    names -= {reading.name for reading in readings(*owner)} if owner else set()
-    for reading in filter(None, (port_reading(fabric, port, name) for name in sorted(names))):
-        limit, what = PORT_LIMITS[reading.name], f"{reading.name} at {place}"
-        details = {"aspect": f"{side}-{reading.name}", "ends": ends}
-        if problem := _rise_at_switch(fabric, link, reading, what, **details):
-            yield replace(problem, status="warn") if link.kind == "other" else problem
-        elif link.kind != "other" and reading.in_run.state == "saturated":
-            summary = f"{what} is saturated, so no rise can be seen"
-            yield at_ceiling({reading.name: reading.total}, "sweep", summary, **details)
-        elif (
-            link.kind != "other"
-            and not reading.since_seen
-            and limit.total
-            and (reading.total or 0) >= limit.total
-        ):
-            yield warn(
-                "old_errors",
-                f"{what} is {reading.total:,}, and did not rise during the run",
-                0,
-                reading.total,
-                **details,
-            )
+    # The node reads the same counters itself, with a better memory. Of a plane it may know nothing.
+    owner, planes = fabric.rails.get(key_of(port)), planes_counted(latest)
+    names -= {reading.name for reading in readings(*owner)} if owner and not planes else set()
+    for name in sorted(names):
+        # A cable that drops takes every plane with it, so the worst plane stands for the link.
+        problems = [_counter_problem(fabric, link, port, name, plane) for plane in planes or [0]]
+        yield from sorted(filter(None, problems), key=lambda problem: severity(problem.status))[:1]
+
+
+def _counter_problem(fabric: Fabric, link: Link, port: SubnetPort, name: str, plane: int) -> Problem | None:
+    reading, limit = port_reading(fabric, port, name, plane), PORT_LIMITS[name]
+    if reading is None:
+        return None
+    what = f"{name} at {short_name(fabric.end(key_of(port)))}"
+    # An adapter may give the whole cable's count for each plane.
+    what += f", plane {plane}," if plane and fabric.is_switch(port["node_guid"]) else ""
+    details: dict[str, Any] = {
+        "aspect": f"{'near' if port is link.near else 'far'}-{name}",
+        "ends": fabric.ends(link),
+    }
+    problem = _rise_at_switch(fabric, link, reading, what, **details)
+    if link.kind == "other":
+        return problem and replace(problem, status="warn")
+    if problem:
+        return problem
+    if reading.in_run.state == "saturated":
+        return at_ceiling(
+            {name: reading.total}, "sweep", f"{what} is saturated, so no rise can be seen", **details
+        )
+    if not reading.since_seen and limit.total and (reading.total or 0) >= limit.total:
+        summary = f"{what} is {reading.total:,}, and did not rise during the run"
+        return warn("old_errors", summary, 0, reading.total, **details)
+    return None
 
 
 @check("switch.readable", on="fabric")

@@ -135,6 +135,17 @@ silent_adapter:
     The cable carries a signal, so look at the device: reload its driver or restart it, and then suspect its
     firmware.
 
+weak_switch_optic:
+  title: The switch's optic sends little light
+  layer: network
+  part: link
+  next_step: >-
+    Drain the node, and replace the optic at the switch. A twin-port module also carries the other port of its
+    cage, so that link goes down too.
+  next_step_without_node: >-
+    No node of this run is on this link. Replace the optic at the port that is named. A twin-port module also
+    carries the other port of its cage.
+
 degraded_optical_path:
   title: Degraded optical path
   layer: network
@@ -387,6 +398,15 @@ slow_uplinks:
   shared: true
   next_step: >-
     If the fabric is not built so, check the speed that the switches allow.
+
+static_routing:
+  title: Adaptive routing is off
+  layer: config
+  spread: fleet
+  shared: true
+  next_step: >-
+    Without it, flows that share an uplink halve each other's speed. Use one of the subnet manager's adaptive
+    engines, such as ar_ftree, or waive this if static routes are meant.
 
 ibdiagnet_errors:
   title: ibdiagnet reports errors

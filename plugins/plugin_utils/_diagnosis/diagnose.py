@@ -73,7 +73,7 @@ def _by_spread(stories: Iterable[Story]) -> dict[str, Story]:
 def _diagnosis(key: str, story: Story, differential: Differential, drained: Mapping[str, str]) -> Diagnosis:
     cause = story.cause
     direct = [finding for finding in story.findings if finding["cause"] == cause.name] or story.findings
-    lead = min(direct, key=lambda finding: severity(finding["status"]))
+    lead = min(direct, key=lambda finding: (severity(finding["status"]), not finding["next_step"]))
     hosts = sorted({finding["host"] for finding in story.findings if finding["host"]}, key=natural_order)
     devices = list(dict.fromkeys(finding["device"] for finding in direct if finding["device"]))
     if cause.name == "slow_pair":  # A collective over all rails adds nothing to the rail that is named.

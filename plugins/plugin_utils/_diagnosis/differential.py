@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._checks.runner import Outcome
+from .._model.fabric.evidence import port_key
 from .._model.finding import Finding
 from .causes import Cause
 
@@ -21,12 +22,17 @@ class Differential:
         self._fabric = outcome.fabric
         self._loaded = outcome.analysis.rigs if outcome.analysis else {}
         self._statuses = {(f["host"], f["device"], f["check"]): f["status"] for f in outcome.findings}
+        self._weak_at_switch = {
+            f["ends"][0].get("guid") for f in outcome.findings if f["cause"] == "weak_switch_optic"
+        }
 
     def ruled_out(self, cause: Cause, lead: Finding) -> list[str]:
         if cause.part != "link":
             return []
         rivals = [rival for rival in self._rivals(lead) if not self._seen(lead, rival)]
         # Had the switch's other links been bad too, the switch would have been named.
+        lit = self._switch_optics_read(lead) and lead["ends"][0].get("guid") not in self._weak_at_switch
+        rivals += ["weak light from the switch's optic"] * lit
         return rivals + ["the switch as a whole"] * self._far_end_seen(lead)
 
     def not_tested(self, cause: Cause, lead: Finding) -> list[str]:
@@ -34,13 +40,23 @@ class Differential:
             return []
         unread = [rival for rival in self._rivals(lead) if self._seen(lead, rival) == {"unknown"}]
         far_end = "the optic at the switch" if self._far_end_seen(lead) else "the switch's end of the link"
-        return [*unread, far_end] + ["bandwidth under load"] * (lead["host"] not in self._loaded)
+        unread += [far_end] * (not self._switch_optics_read(lead))
+        return unread + ["bandwidth under load"] * (lead["host"] not in self._loaded)
 
     def _rivals(self, lead: Finding) -> list[str]:
         return list(_RIVALS) if lead["host"] in self._fabric.nodes else []
 
     def _far_end_seen(self, lead: Finding) -> bool:
         return any("switch" in end and end.get("guid") in self._fabric.present for end in lead["ends"])
+
+    def _switch_optics_read(self, lead: Finding) -> bool:
+        keys = [
+            port_key(end["guid"], end["port"]) for end in lead["ends"] if {"switch", "guid", "port"} <= {*end}
+        ]
+        modules = [
+            self._fabric.ports[key].get("optics") if key in self._fabric.ports else None for key in keys
+        ]
+        return bool(modules) and all(module and module["tx_power_dbm"] for module in modules)
 
     def _seen(self, lead: Finding, rival: str) -> set[str]:
         places = [

@@ -25,8 +25,8 @@ from .fabric.evidence import (
     no_intent,
     no_memory,
     nothing_yet,
-    remember,
 )
+from .fabric.memory import remember
 from .files import FORMAT, read_record, write_file, write_record
 from .light import Light, with_todays
 from .load.analysis import Analysis

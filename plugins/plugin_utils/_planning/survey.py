@@ -13,7 +13,8 @@ from .._model import fleet
 from .._model.declared import Declared
 from .._model.evidence import Evidence, Observation, failure_of, measured, mended_at, observations, unmeasured
 from .._model.fabric import ethernet
-from .._model.fabric.evidence import FabricEvidence, Intent, Memory, nothing_yet, remember
+from .._model.fabric.evidence import FabricEvidence, Intent, Memory, nothing_yet
+from .._model.fabric.memory import remember
 from .._model.finding import Diagnosis
 from .._model.load.rig import Rig
 from .._model.norms import Norms

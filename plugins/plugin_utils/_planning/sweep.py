@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypedDict
 from ...module_utils._probe import Gap
 from ...module_utils._secrets import masked
 from ...module_utils._subnet import Subnet
+from ...module_utils._tools.rdma_sysfs import Port
+from .._checks.optics import looks_weak
 from .._model.fabric import ethernet
 from .._model.fabric.evidence import FabricEvidence, SwitchEvidence, Visit, port_key
 from .._model.fabric.graph import is_infiniband
@@ -19,6 +21,7 @@ _MOST_FRUITLESS_SWEEPS = 3
 _HUNG = ("timeout", "stuck")
 _RAILS_PER_TIMEOUT = 1024
 _COMMANDS_PER_SUBNET = 8
+_FOLLOW_UP_SECONDS = 70
 _TIMEOUTS_PER_SWITCH = 20
 _SOURCES = {"subnet_facts": "topology", "opensm_log_info": "manager_log", "scheduler_info": "scheduler"}
 DEFAULT_MANAGER_LOG = "/var/log/opensm.log"
@@ -37,6 +40,7 @@ class Vantage(TypedDict):
     names: list[str]  # By which a scheduler may know it.
     fit: bool  # It has root, and no tool hung on it.
     rails: list[RailToSee]
+    suspects: list[str]  # The GUIDs of rails that get little light, or are slow.
     guids: list[str]  # Of all its ports, since a subnet manager may sit on one that is no rail.
 
 
@@ -78,10 +82,17 @@ def vantages(nodes: Sequence[Node]) -> list[Vantage]:
                 for _, port in node.rails
                 if is_infiniband(port) and (guid := port["guid"])
             ],
+            suspects=[guid for _, port in node.rails if (guid := port["guid"]) and _is_suspect(node, port)],
             guids=[port["guid"] for port in node.ports if port["guid"]],
         )
         for node in nodes
     ]
+
+
+def _is_suspect(node: Node, port: Port) -> bool:
+    """A cable that has lost a plane looks whole on the others, so the sweep cannot tell by itself."""
+    fastest = max(rail["rate_gbps"] or 0 for _, rail in node.rails)
+    return is_infiniband(port) and ((port["rate_gbps"] or 0) < fastest or looks_weak(node, port))
 
 
 def _guids(subnet: Subnet) -> set[str | None]:
@@ -120,6 +131,7 @@ def _next_sweep(evidence: FabricEvidence, hosts: Sequence[Vantage], wishes: Wish
     options = {
         "ports": [rail["name"] for rail in unseen[host]],
         "guids": [rail["guid"] for rail in unseen[host]],
+        "suspects": [guid for each in hosts for guid in each["suspects"]],
         "sample_seconds": wishes.sample_seconds,
         "command_timeout": min(wishes.command_timeout * max(1, rails / _RAILS_PER_TIMEOUT), 3600),
         "ibdiagnet": wishes.ibdiagnet,
@@ -171,7 +183,7 @@ def add_ethernet(evidence: FabricEvidence, nodes: Sequence[Node], switches: list
 
 def most_seconds(step: Step, wishes: Wishes) -> float:
     per_subnet = wishes.sample_seconds + _COMMANDS_PER_SUBNET * step.options.get("command_timeout", 0)
-    return float(len(step.options.get("ports", ())) * per_subnet) + 60
+    return float(len(step.options.get("ports", ())) * (per_subnet + _FOLLOW_UP_SECONDS)) + 60
 
 
 def record(

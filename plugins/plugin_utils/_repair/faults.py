@@ -15,8 +15,8 @@ from .journal import Fault
 _FAMILIES = {
     cause: family
     for family, causes in {
-        "link": "degraded_optical_path link_down module_environment flapping_link degraded_link link_errors "
-        "slow_rail no_traffic",
+        "link": "weak_switch_optic degraded_optical_path link_down module_environment flapping_link "
+        "degraded_link link_errors slow_rail no_traffic",
         "nic": "pause_storm nic_fault silent_adapter rail_missing",
         "pcie": "pcie_link_degraded pcie_errors",
         "gpu_path": "gpudirect_missing slow_gpu_path",

@@ -69,6 +69,14 @@ def _link_ladder(fault: Fault, copper: bool) -> list[str]:
             "replace_switch_optic",
             "replace_cable",
         ]
+    if any(name.startswith("switch.optics") and name.endswith(":far-tx") for name in ids):
+        return [
+            "replace_switch_optic",
+            "move_port",
+            "clean_and_reseat",
+            "replace_host_optic",
+            "replace_cable",
+        ]
     # Errors count at the end that receives them, so those of one end point to the other's transmitter.
     at_node = any(name.startswith(("counters.rising", "optics.ber")) for name in ids)
     at_switch = any(name.startswith("switch.errors") and ":far-" in name for name in ids)

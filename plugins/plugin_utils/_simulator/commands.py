@@ -85,6 +85,10 @@ def _about_node(moment: Moment, argv: Sequence[str]) -> _Answer:
     match list(argv):
         case ["nvidia-smi", *arguments]:
             return 0, nvidia_smi.run(node, arguments, moment.elapsed)
+        case ["mlxlink", "-d", device, "-p", label, *_] if device.startswith("lid-"):
+            lid = int(device.removeprefix("lid-").partition(",")[0])
+            port = infiniband_diags.switch_port_at(moment.cluster, lid, label)
+            return (0, host_tools.switch_mlxlink(port)) if port else (1, "-E- Invalid port number!")
         case ["mlxlink", "-d", device, *_]:
             nic = next((nic for nic in node.nics if device in (nic.name, nic.pci.address)), None)
             if nic is None or not node.root:

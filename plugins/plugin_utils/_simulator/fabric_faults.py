@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from .faults import fault, link_down, slow_link
+from .faults import fault, link_down, slow_link, weak_lane
 from .model import Cluster, Nic, Node, Switch, SwitchPort, Tally
 from .network import HOST_PORTS, plug
 
@@ -43,6 +43,31 @@ def one_way_errors(node: Node, rail: int, at: Literal["node", "switch"]) -> None
     (node.rail(rail) if at == "node" else node.rail(rail).switch_port).counters["symbol_error"] = Tally(
         900, 30
     )
+
+
+@fault
+def plane_errors(node: Node, rail: int, plane: Literal[1, 2, 3, 4]) -> None:
+    """One plane of an XDR cable takes errors at the switch."""
+    port = node.rail(rail).switch_port
+    if port.switch.planes == 1:
+        raise ValueError(f"rail {rail} of {node.name} is not XDR, and has no planes")
+    port.bad_plane, port.counters["symbol_error"] = plane, Tally(900, 30)
+
+
+@fault
+def weak_switch_optic(node: Node, rail: int, lane: int = 2, dbm: float = -10.2) -> None:
+    """One laser of the switch's module has faded, so the node receives little light."""
+    weak_lane(node, rail, lane, dbm - 0.5)
+    node.rail(rail).switch_port.tx_dbm[lane] = dbm
+
+
+@fault
+def weak_host_optic(node: Node, rail: int, lane: int = 2, dbm: float = -10.2) -> None:
+    """One laser of the node's module has faded, so the switch receives little light."""
+    optic = node.rail(rail).optic
+    if optic is None or lane not in range(len(optic.tx_dbm)):
+        raise ValueError(f"rail {rail} of {node.name} has no optical lane {lane}")
+    optic.tx_dbm[lane] = dbm
 
 
 @fault

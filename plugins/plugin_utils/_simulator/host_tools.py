@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from datetime import datetime, timezone
 
-from .model import LANE_SPEEDS, Nic, Node, Tally
+from .model import LANE_SPEEDS, Nic, Node, Optic, SwitchPort, Tally
 
 
 def mlxlink(nic: Nic, elapsed: float) -> str:
@@ -31,20 +31,31 @@ def mlxlink(nic: Nic, elapsed: float) -> str:
         },
         "Troubleshooting Info": {"Recommendation": advice if up else "Signal not detected"},
         "Physical Counters and BER Info": errors if up else dict.fromkeys(errors, "N/A"),
-        "Module Info": _module(nic),
+        "Module Info": _module(nic.optic),
     }
     return json.dumps({"result": {"output": output}, "status": {"code": 0, "message": "success"}}, indent=4)
+
+
+def switch_mlxlink(port: SwitchPort) -> str:
+    """The switch's module receives what the far end sends."""
+    far = port.far
+    optic = far.optic if isinstance(far, Nic) else Optic("", [], far.tx_dbm, 0) if far else None
+    received = [power - 0.5 for power in optic.tx_dbm] if optic else []
+    output = {
+        "Operational Info": {"State": "Active" if port.up else "Polling", "Width": f"{port.link.lanes}x"},
+        "Module Info": _module(optic and Optic(f"MT2640SW{port.number:05d}", received, port.tx_dbm, 48)),
+    }
+    return json.dumps({"result": {"output": output}, "status": {"code": 0, "message": "success"}})
 
 
 def _ber(rate: float) -> str:
     return f"{rate:.0E}".replace("E-0", "E-") if rate else "15E-255"
 
 
-def _module(nic: Nic) -> dict[str, str]:
+def _module(optic: Optic | None) -> dict[str, str]:
     def lanes(values: list[float]) -> str:
         return ",".join(f"{value:.3f}" for value in values)
 
-    optic = nic.optic
     if optic is None:
         sensors = ("Temperature [C]", "Voltage [mV]", "Rx Power Current [dBm]", "Tx Power Current [dBm]")
         return {"Cable Type": "Passive copper cable", **dict.fromkeys(sensors, "N/A")}

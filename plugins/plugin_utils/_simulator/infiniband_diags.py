@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from .model import LANE_SPEEDS, Cluster, Nic, Switch, SwitchPort, Tally
 from .network import adapters_on, subnet_of
@@ -21,7 +22,54 @@ _COUNTERS = {
     "port_xmit_wait": "PortXmitWait",
 }
 
-_End = Nic | SwitchPort
+# A cable that drops takes every plane with it, and traffic is spread over them.
+_ON_EVERY_PLANE = ("link_downed", "link_error_recovery")
+_NO_ANSWER = "iberror: failed: query"
+
+
+class _End(NamedTuple):
+    """A port as the tools see it: on XDR, one plane of it. `plane` is 0 elsewhere."""
+
+    port: Nic | SwitchPort
+    plane: int
+
+    @property
+    def address(self) -> tuple[int, int, int]:
+        """GUID, LID and port."""
+        if isinstance(self.port, Nic):
+            return self.port.guid, self.port.lid if self.port.state == "active" else 0, self.plane or 1
+        return *_chip(self.port.switch, self.plane), self.port.number
+
+    @property
+    def description(self) -> str:
+        port = self.port
+        return f"{port.host} {port.name}" if isinstance(port, Nic) else _chip_name(port.switch, self.plane)
+
+    @property
+    def link(self) -> Nic | SwitchPort:
+        return self.port if isinstance(self.port, Nic) else self.port.link
+
+    @property
+    def lanes(self) -> int:
+        """A narrow XDR cable has lost its last planes."""
+        if self.port.far is None or self.link.state == "down":
+            return 0
+        return int(self.plane <= self.link.lanes) if self.plane else self.link.lanes
+
+    @property
+    def answering_peer(self) -> _End | None:
+        far = self.port.far
+        mute = isinstance(far, Nic) and (far.silent or far.link_layer != "InfiniBand")
+        return _End(far, self.plane) if far and self.lanes and not mute else None
+
+    def counter(self, name: str, elapsed: float) -> int:
+        total = self.port.counters.get(name, Tally(0)).after(elapsed)
+        if not self.plane or name in _ON_EVERY_PLANE:
+            return total
+        at_switch = self.port.switch_port if isinstance(self.port, Nic) else self.port
+        if name in ("port_xmit_data", "port_xmit_wait"):
+            return total // at_switch.switch.planes
+        return total * (self.plane == at_switch.bad_plane)
 
 
 def run(cluster: Cluster, origin: Nic | None, argv: Sequence[str], elapsed: float) -> tuple[int, str]:
@@ -37,111 +85,161 @@ def run(cluster: Cluster, origin: Nic | None, argv: Sequence[str], elapsed: floa
             return 0, "".join(subnet.link_lines())
         case ["ibqueryerrors", *flags]:
             return 0, "".join(subnet.counter_lines(traffic="--counters" in flags))
-        case ["sminfo", *lid]:
-            return subnet.manager(int(lid[0]) if lid else origin.sm_lid)
         case ["saquery", "-s"]:
             records = "".join(f"\t\tEndPortLid..............{nic.lid}\n" for nic in subnet.masters)
             return 0, f"IsSM ports\n{records}\nIsSMdisabled ports\n"
+        case ["sminfo", "-D", route]:
+            reached = subnet.follow(route)
+            return subnet.manager(reached.address[1] if reached else 0, shown=0)
+        case ["smpquery", "-D", what, route, port] if reached := subnet.follow(route):
+            return 0, _port_info(subnet.end(reached.address[1], int(port)).port, what)
+        case ["sminfo" | "smpquery", *_] if origin.switch_port.switch.planes > 1:
+            return 255, f"{tool}: {_NO_ANSWER}"
+        case ["sminfo", *lid]:
+            at = int(lid[0]) if lid else origin.sm_lid
+            return subnet.manager(at, shown=at)
         case ["smpquery", what, lid, port]:
-            return 0, _port_info(subnet.end(int(lid), int(port)), what)
+            return 0, _port_info(subnet.end(int(lid), int(port)).port, what)
     return 255, f"{tool}: iberror: failed: classportinfo query"
 
 
-def _description(end: _End) -> str:
-    return f"{end.host} {end.name}" if isinstance(end, Nic) else f"MF0;{end.switch.name}:MQM9700/U1"
+def switch_port_at(cluster: Cluster, lid: int, label: str) -> SwitchPort | None:
+    """By the front panel's name for it."""
+    cage, _, place = label.partition("/")
+    switches = (each for each in cluster.switches.values() if 0 <= lid - each.lid < each.planes)
+    return next((each.ports.get(2 * int(cage) + int(place) - 2) for each in switches if place), None)
 
 
-def _address(end: _End) -> tuple[int, int, int]:
-    """GUID, LID and port."""
-    if isinstance(end, Nic):
-        return end.guid, end.lid if end.state == "active" else 0, 1
-    return end.switch.guid, end.switch.lid, end.number
+def _planes(switch: Switch) -> range:
+    return range(1, switch.planes + 1) if switch.planes > 1 else range(1)
 
 
-def _link(end: _End) -> _End:
-    return end if isinstance(end, Nic) else end.link
+def _chip(switch: Switch, plane: int) -> tuple[int, int]:
+    """GUID and LID."""
+    return switch.guid + max(plane - 1, 0), switch.lid + max(plane - 1, 0)
 
 
-def _answering_peer(end: _End) -> _End | None:
-    far = end.far
-    mute = isinstance(far, Nic) and (far.silent or far.link_layer != "InfiniBand")
-    return None if mute or _link(end).state == "down" else far
+def _chip_name(switch: Switch, plane: int) -> str:
+    return f"MF0;{switch.name}:" + (f"Q3400_RA/U{plane}" if plane else "MQM9700/U1")
+
+
+def _inner_links(switch: Switch, plane: int) -> dict[int, tuple[int, int]]:
+    """The chips form a ring, over which management packets change planes: the far plane and port by port."""
+    onward, back = switch.port_count + 1, switch.port_count + 2
+    ring = {onward: (plane % switch.planes + 1, back), back: ((plane - 2) % switch.planes + 1, onward)}
+    return ring if plane else {}
 
 
 class _Subnet:
     def __init__(self, cluster: Cluster, origin: Nic, elapsed: float) -> None:
         self._origin, self._elapsed = origin, elapsed
-        self._switches = subnet_of(origin.switch_port.switch)
-        self._adapters = adapters_on(self._switches)
+        switches = subnet_of(origin.switch_port.switch)
+        self._chips = [(switch, plane) for switch in switches for plane in _planes(switch)]
+        self._adapters = adapters_on(switches)
         self.masters = [nic for nic in cluster.masters if nic in self._adapters]
 
     def _ends(self) -> Iterator[_End]:
-        for switch in self._switches:
-            yield from (switch.ports.get(n) or SwitchPort(switch, n) for n in range(1, switch.port_count + 1))
-        yield from self._adapters
+        for switch, plane in self._chips:
+            for number in range(1, switch.port_count + 1):
+                yield _End(switch.ports.get(number) or SwitchPort(switch, number), plane)
+        for nic in self._adapters:
+            yield from _ends_of(nic)
 
     def end(self, lid: int, port: int) -> _End:
-        return next(end for end in self._ends() if _address(end)[1:] == (lid, port))
+        return next(end for end in self._ends() if end.address[1:] == (lid, port))
+
+    def follow(self, route: str) -> _End | None:
+        """Some port of the chip or adapter that a directed route leads to."""
+        here: _End | None = _ends_of(self._origin)[0]
+        for hops, number in enumerate(map(int, route.split(",")[1:])):
+            if here is None:
+                break
+            if isinstance(here.port, Nic):
+                here = here.answering_peer if (hops, number) == (0, here.address[2]) else None
+            elif inner := _inner_links(here.port.switch, here.plane).get(number):
+                here = _End(here.port, inner[0])
+            else:
+                here = _End(_switch_of(here).port(number), here.plane).answering_peer
+        return here
 
     def topology(self) -> Iterator[str]:
         yield f"#\n# Initiated from node {self._origin.guid:016x} port {self._origin.guid:016x}\n"
-        for switch in self._switches:
-            yield f"\nvendid=0x2c9\ndevid=0xd2f2\nswitchguid=0x{switch.guid:x}({switch.guid:x})\n"
-            yield f'Switch\t{switch.port_count} "S-{switch.guid:016x}"\t\t# "MF0;{switch.name}:MQM9700/U1"'
-            yield f" enhanced port 0 lid {switch.lid} lmc 0\n"
-            yield from (_cable(switch.ports[number]) for number in sorted(switch.ports))
+        for switch, plane in self._chips:
+            (guid, lid), inner = _chip(switch, plane), _inner_links(switch, plane)
+            yield f"\nvendid=0x2c9\ndevid={'0xd2f4' if plane else '0xd2f2'}\nsysimgguid=0x{switch.guid:x}\n"
+            yield f'switchguid=0x{guid:x}({guid:x})\nSwitch\t{switch.port_count + len(inner)} "S-{guid:016x}"'
+            yield f'\t\t# "{_chip_name(switch, plane)}" enhanced port 0 lid {lid} lmc 0\n'
+            yield from (_cable(_End(switch.ports[number], plane)) for number in sorted(switch.ports))
+            for number, (other, port) in inner.items():
+                guid, lid = _chip(switch, other)
+                yield f'[{number}]\t"S-{guid:016x}"[{port}]\t\t'
+                yield f'# "{_chip_name(switch, other)}" lid {lid} 2xNDR\n'
         for nic in self._adapters:
+            ends = _ends_of(nic)
             yield f"\nvendid=0x2c9\ndevid={nic.pci.device}\ncaguid=0x{nic.guid:x}\n"
-            yield f'Ca\t1 "H-{nic.guid:016x}"\t\t# "{_description(nic)}"\n{_cable(nic)}'
+            yield f'Ca\t{nic.switch_port.switch.planes} "H-{nic.guid:016x}"\t\t# "{ends[0].description}"\n'
+            yield from map(_cable, ends)
 
     def link_lines(self) -> Iterator[str]:
         for end in self._ends():
-            (guid, lid, port), link, far = _address(end), _link(end), _answering_peer(end)
-            yield f'0x{guid:016x} "{_description(end):>30}" {lid:>6} {port:>4}[  ] ==('
-            if end.far is None or link.state == "down":
-                disabled = isinstance(end, SwitchPort) and end.far is None and not end.switch.has_free_ports
-                physical = "Disabled" if disabled else " Polling"
+            (guid, lid, port), link, far = end.address, end.link, end.answering_peer
+            yield f'0x{guid:016x} "{end.description:>30}" {lid:>6} {port:>4}[  ] ==('
+            if not end.lanes:
+                empty = isinstance(end.port, SwitchPort) and end.port.far is None
+                physical = "Disabled" if empty and not _switch_of(end).has_free_ports else " Polling"
                 yield f'                Down/{physical})==>             [  ] "" ( )\n'
                 continue
-            yield f" {link.lanes}X {_SIGNALLING[link.lane_gbps]:>13} Gbps "
+            yield f" {end.lanes}X {_SIGNALLING[link.lane_gbps]:>13} Gbps "
             yield f"{_STATES[link.state]}/  LinkUp)==>  "
             if far:
-                guid, lid, port = _address(far)
-                yield f'0x{guid:016x} {lid:>6} {port:>4}[  ] "{_description(far)}" ( )\n'
+                guid, lid, port = far.address
+                yield f'0x{guid:016x} {lid:>6} {port:>4}[  ] "{far.description}" ( )\n'
             else:
                 yield '           "Port not available"\n'
+        for switch, plane in self._chips:
+            for number, (other, port) in _inner_links(switch, plane).items():
+                (guid, lid), (far_guid, far_lid) = _chip(switch, plane), _chip(switch, other)
+                yield f'0x{guid:016x} "{_chip_name(switch, plane)}" {lid} {number}[  ] '
+                yield "==( 2X 106.25 Gbps Active/  LinkUp)==> "
+                yield f'0x{far_guid:016x} {far_lid} {port}[  ] "{_chip_name(switch, other)}" ( )\n'
 
     def counter_lines(self, traffic: bool) -> Iterator[str]:
         names = {"port_xmit_data": "PortXmitData"} if traffic else _COUNTERS
         for end in self._ends():
-            counted = (ours for ours in names if traffic or ours in end.counters)
-            values = {names[ours]: end.counters.get(ours, Tally(0)).after(self._elapsed) for ours in counted}
+            counted = (ours for ours in names if traffic or ours in end.port.counters)
+            values = {names[ours]: end.counter(ours, self._elapsed) for ours in counted}
             listed = "".join(f" [{name} == {value}]" for name, value in values.items() if value or traffic)
             if listed:
-                yield f"   GUID 0x{_address(end)[0]:x} port {_address(end)[2]}:{listed}\n"
-        yield f"\n## Summary: {len(self._switches) + len(self._adapters)} nodes checked, 0 bad nodes found\n"
+                yield f"   GUID 0x{end.address[0]:x} port {end.address[2]}:{listed}\n"
+        yield f"\n## Summary: {len(self._chips) + len(self._adapters)} nodes checked, 0 bad nodes found\n"
 
-    def manager(self, lid: int) -> tuple[int, str]:
+    def manager(self, lid: int, shown: int) -> tuple[int, str]:
         for nic in (nic for nic in self.masters if nic.lid == lid):
             state = "activity count 4711 priority 10 state 3 SMINFO_MASTER"
-            return 0, f"sminfo: sm lid {lid} sm guid 0x{nic.guid:x}, {state}\n"
-        return 255, "sminfo: iberror: failed: query"
+            return 0, f"sminfo: sm lid {shown} sm guid 0x{nic.guid:x}, {state}\n"
+        return 255, f"sminfo: {_NO_ANSWER}"
+
+
+def _switch_of(end: _End) -> Switch:
+    return (end.port.switch_port if isinstance(end.port, Nic) else end.port).switch
+
+
+def _ends_of(nic: Nic) -> list[_End]:
+    return [end for plane in _planes(nic.switch_port.switch) if (end := _End(nic, plane)).lanes]
 
 
 def _cable(end: _End) -> str:
-    far, link = _answering_peer(end), _link(end)
+    far = end.answering_peer
     if far is None:
         return ""
-    guid, lid, port = _address(far)
-    own, own_lid = (
-        (f"({end.guid:x}) ", f"lid {_address(end)[1]} lmc 0 ") if isinstance(end, Nic) else ("", "")
-    )
-    peer = f'"H-{guid:016x}"[1]({guid:x}) ' if isinstance(far, Nic) else f'"S-{guid:016x}"[{port}]'
-    rate = f"{link.lanes}x{LANE_SPEEDS[link.lane_gbps]}"
-    return f'[{_address(end)[2]}]{own}\t{peer}\t\t# {own_lid}"{_description(far)}" lid {lid} {rate}\n'
+    (guid, lid, port), (own_guid, own_lid, number) = far.address, end.address
+    own, at = (f"({own_guid:x}) ", f"lid {own_lid} lmc 0 ") if isinstance(end.port, Nic) else ("", "")
+    peer = f'"H-{guid:016x}"[{port}]({guid:x}) ' if isinstance(far.port, Nic) else f'"S-{guid:016x}"[{port}]'
+    rate = f"{end.lanes}x{LANE_SPEEDS[end.link.lane_gbps]}"
+    return f'[{number}]{own}\t{peer}\t\t# {at}"{far.description}" lid {lid} {rate}\n'
 
 
-def _port_info(end: _End, what: str) -> str:
+def _port_info(end: Nic | SwitchPort, what: str) -> str:
     limit, fec = (None, 4) if isinstance(end, Nic) else (end.most_lane_gbps, end.fec)
 
     def speeds(most: int) -> str:
@@ -164,8 +262,9 @@ def manager_log(cluster: Cluster, host: str, now: float) -> str | None:
         'osm_report_notice: Reporting Urgent Notice "Link state change" from switch LID {}, GUID 0x{:016x}'
     )
     lines = [
-        (ago, notice.format(switch.lid, switch.guid))
+        (ago, notice.format(*reversed(_chip(switch, plane))))
         for switch in switches
+        for plane in _planes(switch)
         for port in switch.ports.values()
         for ago in port.changes
     ]

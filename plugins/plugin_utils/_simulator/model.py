@@ -78,6 +78,7 @@ class Switch:
     powered: bool = True
     has_free_ports: bool = True
     system: str | None = None  # That of an Ethernet switch.
+    planes: int = 1  # A Quantum-3 has four chips, each with one lane of every cable.
     tools: dict[str, str] = field(default_factory=dict)
 
     def port(self, number: int) -> SwitchPort:
@@ -98,6 +99,8 @@ class SwitchPort:
     state: str = "active"
     most_lane_gbps: int | None = None  # Where it is configured to be slow.
     fec: int = 4
+    tx_dbm: list[float] = field(default_factory=lambda: [1.5] * 4)
+    bad_plane: int = 1  # The one that takes its errors, at both ends.
     share: float = 1  # Of its rate that gets through, which no counter shows.
     counters: dict[str, Tally] = field(default_factory=dict)
     qos: Qos = field(default_factory=lambda: Qos(9216))

@@ -9,6 +9,7 @@ from .model import Cluster, Nic, Node, Switch, SwitchPort, Tally
 
 HOST_PORTS = 32
 _PORTS = 64
+_QUANTUM_3_PORTS = 144
 
 
 def build_network(cluster: Cluster, spines: int) -> None:
@@ -31,6 +32,10 @@ def build_network(cluster: Cluster, spines: int) -> None:
                 _join(leaf.port(HOST_PORTS + plane), spine.port(port), lane_gbps)
             if core:
                 _join(spine.port(HOST_PORTS + 1), core.port(number), lane_gbps)
+    rails = [nic for node in cluster.nodes.values() for nic in node.nics if nic.far]
+    if all((nic.link_layer, nic.lane_gbps) == ("InfiniBand", 200) for nic in rails):
+        for switch in cluster.switches.values():
+            switch.planes, switch.port_count = 4, max(switch.port_count, _QUANTUM_3_PORTS)
 
 
 def install_systems(cluster: Cluster, by_node: dict[str, str]) -> None:
@@ -59,7 +64,7 @@ def _places(cluster: Cluster) -> Iterator[tuple[str, int, Node]]:
 
 def _add_switch(cluster: Cluster, name: str, ports: int = _PORTS) -> Switch:
     number = len(cluster.switches) + 1
-    cluster.switches[name] = Switch(name, 0xFC6A1C0300000000 + 64 * number, 49_100 + number, ports)
+    cluster.switches[name] = Switch(name, 0xFC6A1C0300000000 + 64 * number, 49_100 + 4 * number, ports)
     return cluster.switches[name]
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Literal
 
+from ...module_utils._chips import PLANES
 from ...module_utils._probe import Gap, NotRead
 from ...module_utils._subnet import FabricEvent, PortSettings, Subnet, SubnetNode, SubnetPort, empty_port
 from ...module_utils._text import guid, integer, number
@@ -38,12 +40,18 @@ def subnets(port_rows: Sequence[Row], link_rows: Sequence[Row]) -> list[Subnet]:
     """One subnet for each set of switches that links join."""
     nodes: dict[str, SubnetNode] = {}
     ports: dict[str, SubnetPort] = {}
-    for row in port_rows:
+    planes: Counter[str] = Counter()
+    for row in {str(row.get("name")): row for row in port_rows}.values():
         if (owner := guid(str(row.get("guid")))) and (place := integer(str(row.get("number")))):
             node = nodes.setdefault(owner, _node(owner, row))
-            ports[str(row.get("name"))] = _port(node, place, row)
+            # UFM numbers a host's ports across its adapters. Rows with one GUID are an XDR port's planes.
+            planes[owner] += 1
+            ports[str(row.get("name"))] = _port(
+                node, place if node["kind"] == "switch" else planes[owner], row
+            )
     if not ports:
         raise NotRead("garbled", "UFM listed no port with a GUID and a number")
+    _name_chips(nodes, ports.values())
     for row in link_rows:
         one, other = (ports.get(_end_name(row, end)) for end in ("source", "destination"))
         if one and other and "down" not in (one["state"], other["state"]):
@@ -67,6 +75,20 @@ def subnets(port_rows: Sequence[Row], link_rows: Sequence[Row]) -> list[Subnet]:
     ]
 
 
+def _name_chips(nodes: dict[str, SubnetNode], ports: Iterable[SubnetPort]) -> None:
+    """Switches of one name with one-lane XDR links are the chips of a Q3400. They get a sweep's names."""
+    planar = {
+        port["node_guid"] for port in ports if (port["lanes"], port["lane_gbps"]) == (1, LANE_GBPS["XDR"])
+    }
+    named: dict[str, list[str]] = {}
+    for chip in sorted(chip for chip, node in nodes.items() if node["kind"] == "switch"):
+        named.setdefault(nodes[chip]["description"], []).append(chip)
+    for name, chips in named.items():
+        if 1 < len(chips) <= PLANES and planar.intersection(chips):
+            for plane, chip in enumerate(chips, 1):
+                nodes[chip]["description"] = f"MF0;{name}:Q3400/U{plane}"
+
+
 def _end_name(link: Row, end: str) -> str:
     return str(link.get(f"{end}_port_name") or f"{link.get(f'{end}_guid')}_{link.get(f'{end}_port')}")
 
@@ -85,9 +107,8 @@ def _node(owner: str, row: Row) -> SubnetNode:
 
 
 def _port(node: SubnetNode, place: int, row: Row) -> SubnetPort:
-    """UFM numbers a host's ports across its adapters, so such a port goes by its own GUID."""
     on_switch = node["kind"] == "switch"
-    port = empty_port(node["guid"], place if on_switch else 1, integer(str(row.get("lid"))) or None)
+    port = empty_port(node["guid"], place, integer(str(row.get("lid"))) or None)
     port["guid"] = None if on_switch else node["guid"]
     port["state"] = _STATES.get(str(row.get("logical_state")).lower())
     if port["state"] != "down":

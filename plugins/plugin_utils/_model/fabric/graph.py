@@ -14,6 +14,7 @@ from ..finding import End
 from ..node import Node
 from .ethernet import far_ends
 from .evidence import FabricEvidence, Intent, is_ethernet, no_memory, port_key, split_key
+from .planes import joined
 from .switches import cage_of, cage_shape, ports_in_same_cage, switch_name
 
 
@@ -38,7 +39,7 @@ def peer_key(port: SubnetPort) -> str | None:
 
 
 def rate_of(port: SubnetPort) -> float | None:
-    return port["lanes"] * port["lane_gbps"] if port["lanes"] and port["lane_gbps"] else None
+    return round(port["lanes"] * port["lane_gbps"], 6) if port["lanes"] and port["lane_gbps"] else None
 
 
 def is_infiniband(port: Port) -> bool:
@@ -56,6 +57,7 @@ class Fabric:
         hosts: Sequence[str],
         fleet: Sequence[str] = (),
     ) -> None:
+        evidence = joined(evidence)
         self.evidence, self.intent, self.hosts = evidence, intent, hosts
         self.left_out = sorted({*fleet} - {*hosts})  # By --limit, or by a repair.
         # A file has no date, so it cannot show that something was lost since the last run.
