@@ -64,7 +64,11 @@ def counter_limits():
         return f"{threshold.events:,}" + (f", at {rate}" if threshold.per_hour else "")
 
     named = {f"`{name}`": limit for name, limit in limits.PORT_LIMITS.items()}
-    named |= {"NVLink recoveries": limits.NVLINK_RECOVERY, "Other NVLink errors": limits.NVLINK_ERRORS}
+    named |= {
+        "NVLink recoveries": limits.NVLINK_RECOVERY,
+        "NVLink symbol and integrity errors": limits.NVLINK_UNCORRECTED,
+    }
+    named |= {"Other NVLink errors": limits.NVLINK_ERRORS}
     rows = [
         (
             name,

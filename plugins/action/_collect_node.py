@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..module_utils._switches.facts import explained
 from ..plugin_utils._ansible.actions import NodeAction, Variables
 from ..plugin_utils._ansible.fabric import switches_among
 from ..plugin_utils._ansible.values import plain
@@ -21,7 +22,7 @@ class ActionModule(NodeAction):
         run, host = RunFolder(Path(arguments["run"])), plain(variables["inventory_hostname"])
         options = {**arguments["options"], "raw_output": True}
         if switches_among([host], variables["groups"]):
-            result = self.try_module("switch_facts", options, variables)
+            result = explained(self.try_module("switch_facts", options, variables))
             run.save_switch(switch_evidence(host, result), base64.b64decode(result.get("raw_output", "")))
             return result if result.get("failed") else {}
         result = self.try_module("fabric_facts", options, variables)

@@ -12,6 +12,7 @@ from ._roce_facts import RoceJobs
 from ._secrets import masked_value
 from ._tools import (
     ethtool,
+    imex,
     kernel_log,
     lspci,
     mlxlink,
@@ -47,7 +48,11 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
 }
 
 
-class Nvidia(TypedDict):
+class _InADomain(TypedDict, total=False):
+    imex: imex.Imex
+
+
+class Nvidia(_InADomain):
     driver: str | None
     cuda: str | None
     lost_gpus: list[str]
@@ -193,6 +198,9 @@ class _GpuJobs:
         self._links = probe.plan("nvlinks", partial(nvlink.read_status, probe))
         self._errors = probe.plan("nvlink_errors", partial(nvlink.read_errors, probe, sample_seconds))
         self._manager = probe.plan("fabric_manager", partial(nvidia_stack.fabric_manager_runs, probe))
+        self._imex = probe.plan("imex", partial(imex.read_daemon, probe))
+        running = imex.is_running(probe)
+        self._members = probe.plan("imex", partial(imex.read_members, probe)) if running else None
 
     def gpus(self) -> list[nvidia_smi.Gpu] | None:
         if self._query.value is None:
@@ -222,10 +230,13 @@ class _GpuJobs:
 
     def nvidia(self) -> Nvidia:
         query = self._query.value
-        return Nvidia(
+        nvidia = Nvidia(
             driver=query["driver"] if query else None,
             cuda=query["cuda"] if query else None,
             lost_gpus=query["lost_gpus"] if query else [],
             fabric_manager_running=self._manager.value,
             gpudirect=self._gpudirect,
         )
+        if self._imex.value and query and any(gpu["fabric"]["domain"] for gpu in query["gpus"]):
+            nvidia["imex"] = {**self._imex.value, "members": self._members.value if self._members else None}
+        return nvidia

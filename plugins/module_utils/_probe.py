@@ -149,6 +149,10 @@ class Probe:
             raise NotRead("stuck", f"{tool} hung and could not be killed")
         raise NotRead("timeout", f"{tool} did not answer within {self._timeout:g} s")
 
+    def afresh(self) -> Probe:
+        """For undoing a change, which is tried even if its tool has hung before."""
+        return Probe(self.machine, self._timeout)
+
     def output_of(self, *argv: str) -> str:
         """For a tool whose exit code says whether it did its work."""
         command = self.run(argv)

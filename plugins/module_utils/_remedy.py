@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from . import _gpu_reset
 from ._machine import Machine
 from ._probe import NotRead, Probe
 from ._processes import other_hostname
@@ -84,10 +85,8 @@ def _carry_out(probe: Probe, remedy: str, options: Mapping[str, Any]) -> str:
     if remedy == "restart_fabric_manager":
         probe.output_of("systemctl", "restart", "nvidia-fabricmanager")
         return probe.output_of("systemctl", "enable", "nvidia-fabricmanager")
-    commands = {
-        "reset_port": mlxlink.toggle_command(probe.machine, options["device"] or ""),
-        # GPUs that NVLink joins are reset together, and the node is idle anyway.
-        "reset_gpu": ["nvidia-smi", "--gpu-reset"],
-        "command": options["command"],
-    }
-    return probe.output_of(*commands[remedy])
+    if remedy == "reset_port":
+        return mlxlink.toggle(probe, options["device"] or "")
+    if remedy == "reset_gpu":
+        return _gpu_reset.reset(probe)
+    return probe.output_of(*options["command"])

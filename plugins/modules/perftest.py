@@ -48,7 +48,7 @@ options:
         type: int
         default: 18515
       server:
-        description: For a client, the server's name or address on any network.
+        description: The server's name or address on any network. The server itself needs it only for IPv6.
         type: str
       gpu:
         description: The PCI address of a GPU, to use its memory and not the host's.

@@ -8,7 +8,7 @@ from typing import Any
 from .._machine import Machine
 from .._text import UnreadableOutput
 from .._tools import dcgm
-from .outcome import Problem, failed, transcript, unfinished
+from .outcome import Problem, failed, run_gently, transcript, unfinished
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "level": {"type": "int", "default": 3, "choices": [1, 2, 3, 4]},
@@ -19,7 +19,7 @@ SECONDS_BY_LEVEL = {1: 120.0, 2: 600.0, 3: 2700.0, 4: 14_400.0}
 
 def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
     seconds = options["timeout"] or SECONDS_BY_LEVEL[options["level"]]
-    command = machine.run(["dcgmi", "diag", "-r", str(options["level"]), "-j"], seconds)
+    command = run_gently(machine, ["dcgmi", "diag", "-r", str(options["level"]), "-j"], seconds)
     result: dict[str, Any] = {"changed": False, "diagnostic": None, "command": transcript(command)}
     if command.outcome == "missing":
         detail = "dcgmi is not installed: install datacenter-gpu-manager, and start nvidia-dcgm"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .._machine import Command, Machine
@@ -12,7 +12,7 @@ from .._probe import NotRead
 from .._text import UnreadableOutput
 from .._tools import nccl_log, nccl_tests
 from . import srun_request
-from .outcome import Problem, failed, transcript, unfinished
+from .outcome import Problem, failed, run_gently, transcript, unfinished
 
 Options = Mapping[str, Any]
 
@@ -41,7 +41,6 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
 _USUAL_FOLDERS = ("/opt/nccl-tests/build", "/usr/local/nccl-tests/build", "/opt/nccl_tests/build")
 # On stdout, log lines would land in the middle of the table's rows.
 _LOGGING = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,ENV,NET,GRAPH", "NCCL_DEBUG_FILE": "/dev/stderr"}
-_CLEAN_UP_SECONDS = 40  # srun gives its ranks 32.
 _NO_TRAFFIC = re.compile(r"Got completion .*with (?:error|status)|ibv_modify_qp failed")
 
 
@@ -68,7 +67,8 @@ def run_module(machine: Machine, options: Options) -> dict[str, Any]:
             detail = f"srun cannot start the test, since {problem}: set fabric_launcher to mpirun"
             return {**nothing, "problem": Problem(reason="failed", detail=detail)}
         options = {**options, "launcher_arguments": [*needed, *given]}
-    command = _run(machine, _launch(starter, program, options), options)
+    run = machine.run if launcher == "local" else partial(run_gently, machine)
+    command = run(_launch(starter, program, options), options["timeout"])
     try:
         runs = nccl_tests.parse(command.stdout)
     except UnreadableOutput:
@@ -80,16 +80,6 @@ def run_module(machine: Machine, options: Options) -> dict[str, Any]:
         "problem": _problem(command, tool, runs, options),
         "command": transcript(command),
     }
-
-
-def _run(machine: Machine, argv: list[str], options: Options) -> Command:
-    """A launcher is first asked to end. If srun is just killed, its job keeps the nodes."""
-    seconds = options["timeout"]
-    if options["launcher"] == "local":
-        return machine.run(argv, seconds)
-    command = machine.run(["timeout", "--foreground", f"{seconds:g}", *argv], seconds + _CLEAN_UP_SECONDS)
-    late = command.outcome == "timeout" or (command.exit_code and command.seconds >= seconds)
-    return replace(command, outcome="timeout", exit_code=None, seconds=seconds) if late else command
 
 
 def _install(tool: str) -> str:
@@ -169,8 +159,13 @@ def _problem(command: Command, tool: str, runs: list[nccl_tests.Run], options: O
     ranks = sum(len(node["gpus"]) for node in options["nodes"])
     if runs and runs[0]["wrong_values"]:
         return None
-    if broken := _NO_TRAFFIC.search(command.stderr):
-        return Problem(reason="no_traffic", detail=command.stderr[broken.start() :].partition("\n")[0][:300])
+    finished = command.exit_code == 0 and runs and runs[0]["complete"]
+    # At INFO, NCCL logs what it retries or fails over from.
+    for line in () if finished else command.stderr.splitlines():
+        if (broken := _NO_TRAFFIC.search(line)) and "NCCL INFO" not in line[: broken.start()].split("WARN")[
+            -1
+        ]:
+            return Problem(reason="no_traffic", detail=line[broken.start() :][:300])
     if re.search(rf"env: .*{tool}.*No such file", command.stderr):
         return Problem(reason="missing", detail=f"on some node, {_install(tool)}")
     if 'direct launched using "srun"' in command.stderr:

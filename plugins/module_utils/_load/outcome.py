@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, TypedDict
 
-from .._machine import Command
+from .._machine import Command, Machine
 from .._text import first_line
 
 # `no_traffic` means that the tool worked and the fabric did not carry its packets. The rest blame no part.
 Reason = Literal["missing", "timeout", "stuck", "no_traffic", "failed"]
 
 _KEPT_CHARACTERS = 20_000
+CLEAN_UP_SECONDS = 40  # srun gives its ranks 32, and dcgmi its diagnostic 25.
 
 
 class Problem(TypedDict):
@@ -23,6 +26,15 @@ class Transcript(TypedDict):
     exit_code: int | None
     seconds: float
     output: str
+
+
+def run_gently(machine: Machine, argv: Sequence[str], seconds: float) -> Command:
+    """It is first asked to end. If srun or dcgmi is just killed, its work goes on elsewhere."""
+    if not machine.which(argv[0]):
+        return Command(tuple(argv), "missing")
+    command = machine.run(["timeout", "--foreground", f"{seconds:g}", *argv], seconds + CLEAN_UP_SECONDS)
+    late = command.outcome == "timeout" or (command.exit_code and command.seconds >= seconds)
+    return replace(command, outcome="timeout", exit_code=None, seconds=seconds) if late else command
 
 
 def unfinished(command: Command, tool: str) -> Problem | None:

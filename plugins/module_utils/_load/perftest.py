@@ -40,7 +40,16 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "tag": {"type": "str", "default": "default"},
 }
 _NO_TRAFFIC = re.compile(r"Completion with error|Failed status|Failed to modify QP|state is Down")
-_NO_CUDA = re.compile(r"unrecognized option .--use_cuda|Unsupported memory type")
+# What a build says when it lacks something, and what to get instead.
+_LACKS = {
+    r"unrecognized option .--use_cuda|Unsupported memory type": "was built without CUDA: build it with CUDA",
+    r"unrecognized option .--use_data_direct|Data Direct is not supported": (
+        "was built without Data Direct, which this NIC needs to reach its GPU: build a newer one with it"
+    ),
+    r"unrecognized option .--ipv6-addr": (
+        "is too old to reach an IPv6 address: give fabric_peer_address an IPv4 one, or build a newer one"
+    ),
+}
 
 
 class Result(TypedDict):
@@ -155,8 +164,8 @@ def _measure(machine: Machine, options: Options) -> list[Result]:
 
 def _result(command: Command, test: Options) -> Result:
     tool, text = f"ib_{test['kind']}", f"{command.stdout}\n{command.stderr}"
-    if _NO_CUDA.search(text):
-        detail = f"{tool} was built without CUDA: build it with CUDA, and set fabric_perftest_dir"
+    if lack := next((lack for sign, lack in _LACKS.items() if re.search(sign, text)), None):
+        detail = f"{tool} {lack}, and set fabric_perftest_dir"
         return _not_measured(Problem(reason="missing", detail=detail), command)
     try:
         report = perftest.parse(text)

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from .._text import UnreadableOutput, first_line, guid, integer, number
 from .diags import PHYSICAL_STATES
-from .rdma_sysfs import Port, port_name
+from .rdma_sysfs import Port, carries_data, port_name
 
 _STATES = {"Down": "down", "Initializing": "init", "Armed": "armed", "Active": "active"}
 
@@ -23,6 +23,8 @@ def parse(text: str) -> Ibstat:
     failed = re.findall(r"ibpanic: [^'\n]*'([^'\n]+)'", text)
     parts = re.split(r"^[ \t]*CA '([^'\n]+)'[ \t\r]*$", text, flags=re.M)
     for device, block in zip(parts[1::2], parts[2::2]):
+        if not carries_data(device):
+            continue
         head, *rest = re.split(r"^[ \t]*Port (\d{1,3}):[ \t\r]*$", block, flags=re.M)
         adapter = _fields(head)
         ports += [

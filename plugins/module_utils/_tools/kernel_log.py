@@ -20,7 +20,7 @@ _NOT_KEPT = re.compile(r"no persistent journal|No such boot ID|No journal boot e
 _TIMES_KEPT = 32  # Per kind of event and place, so that a storm cannot swell the evidence.
 _LONGEST_LINE = 1000
 
-_OURS = re.compile(r"Xid|NVRM|nvidia|mlx\d|carrier|infiniband|Killed process")
+_OURS = re.compile(r"Xid|NVRM|nvidia|mlx\d|carrier|infiniband|: Port: |Killed process")
 _PCI = r"(?P<pci>[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2}(?:\.\d)?)"
 _MLX = rf"mlx\d_core {_PCI}"
 _EVENTS = [
@@ -30,6 +30,8 @@ _EVENTS = [
         ("xid", rf"\bXid \((?:PCI:)?{_PCI}\): (?P<code>\d{{1,6}})\b"),
         ("link_down", rf"{_MLX}:? (?P<interface>[^\s:]+): Link down"),
         ("link_up", rf"{_MLX}:? (?P<interface>[^\s:]+): Link up"),
+        ("link_down", rf"{_PCI} [^\s:]+: Port: \d{{1,3}} Link DOWN"),
+        ("link_up", rf"{_PCI} [^\s:]+: Port: \d{{1,3}} Link ACTIVE"),
         ("link_down", r"(?<!\S)(?P<interface>[^\s:]+): [Ll]ost carrier"),
         ("link_up", r"(?<!\S)(?P<interface>[^\s:]+): Gained carrier"),
         ("cable_unplugged", rf"{_MLX}: .*Cable unplugged"),

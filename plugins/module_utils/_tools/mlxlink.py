@@ -6,7 +6,6 @@ import json
 import re
 from typing import TypedDict
 
-from .._machine import Machine
 from .._probe import NotRead, Probe
 from .._text import UnreadableOutput, first_line, integer, number
 
@@ -77,9 +76,18 @@ def panel_label(device_id: int | None, port_count: int | None, port: int) -> str
     return (f"{(port + 1) // 2}/{2 - port % 2}" if per_cage == 2 else str(port)) + breakout
 
 
-def toggle_command(machine: Machine, device: str) -> list[str]:
-    """Takes the link down and up again."""
-    return ["mlxlink" if machine.which("mlxlink") else "mstlink", "-d", device, "--port_state", "TG"]
+def toggle(probe: Probe, device: str) -> str:
+    """Takes the link down and up again. When the tool gives up, it leaves the port disabled."""
+    set_state = ["mlxlink" if probe.machine.which("mlxlink") else "mstlink", "-d", device, "--port_state"]
+    try:
+        return probe.output_of(*set_state, "TG")
+    except NotRead as problem:
+        try:
+            probe.afresh().output_of(*set_state, "UP")
+        except NotRead as again:
+            if again.reason != "missing":
+                raise NotRead(problem.reason, f"{problem}; the port may be left disabled: {again}") from again
+        raise
 
 
 def parse(text: str) -> Optics:

@@ -89,7 +89,7 @@ def _note(log: HostLog, known: dict[str, list[str]], level: str, message: str) -
             known[index] = list(ports)
             log["offered"].update(ports)
     elif fused := re.search(r"Made virtual device \[(\d+)\] name=(\S+)", message):
-        known[fused[1]] = fused[2].split("+")
+        known[fused[1]] = list(dict.fromkeys(map(sysfs_name, fused[2].split("+"))))
     elif network := re.match(r"Using network (.+)", message):
         log["network"] = network[1].strip()
     elif chosen := re.match(r"NCCL_IB_HCA set (?:by environment )?to (\S+)", message):
@@ -111,4 +111,9 @@ def _devices(listed: str) -> dict[str, dict[str, str]]:
 
 
 def _name(device: str, port: str) -> str:
-    return device if port == "1" else f"{device}:{port}"
+    return sysfs_name(device) + ("" if port == "1" else f":{port}")
+
+
+def sysfs_name(device: str) -> str:
+    """NCCL lists an adapter's Data Direct path under a name of its own."""
+    return device.removesuffix("_dma")

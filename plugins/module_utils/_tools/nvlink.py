@@ -14,7 +14,9 @@ T = TypeVar("T")
 _GPU = re.compile(r"^GPU (\d{1,3}): .*$", re.M)
 _LINK = re.compile(r"[ \t]*Link (\d{1,3}): (.*)")
 # NVLink 5 lists traffic, corrected errors and rates among its errors.
-_ERROR = re.compile(r"errors$|discards$|recovery (failed|successful) events$", re.I)
+_ERROR = re.compile(r"errors$|discards$|recovery (failed |successful )?events$", re.I)
+_RATE = re.compile(r"(Symbol|Effective) BER: (\S+)")
+_NO_ERRORS = 1e-200  # The firmware says 15e-255 for none.
 _NOT_AN_ERROR = re.compile(r"^(raw|fec|plr)\b", re.I)
 
 
@@ -31,7 +33,11 @@ class Nvlinks(TypedDict):
     message: str | None
 
 
-class NvlinkErrors(TypedDict):
+class _Rates(TypedDict, total=False):
+    rates: dict[str, float]  # Blackwell's symbol and effective bit error rates that are not zero.
+
+
+class NvlinkErrors(_Rates):
     """Two samples of one GPU's counters that are not zero, named `LINK/COUNTER`."""
 
     seconds: float
@@ -51,22 +57,24 @@ def _ask(probe: Probe, flag: str, parse: Callable[[str], T]) -> T:
 
 
 def read_errors(probe: Probe, sample_seconds: float) -> dict[int, NvlinkErrors]:
-    def sample() -> dict[int, dict[str, int]]:
-        counters = _ask(probe, "-e", parse_errors)
-        return {
-            gpu: {name: n for name, n in counts.items() if n} for gpu, counts in counters.items() if counts
-        }
+    def sample() -> tuple[dict[int, dict[str, int]], dict[int, dict[str, float]]]:
+        counters, rates = _ask(probe, "-e", lambda text: (parse_errors(text), parse_rates(text)))
+        listed = {gpu: counts for gpu, counts in counters.items() if counts}
+        return {gpu: {name: n for name, n in counts.items() if n} for gpu, counts in listed.items()}, rates
 
-    first = sample()
+    first, _ = sample()
     if not first:
         return {}
     started = probe.machine.monotonic()
     probe.machine.sleep(sample_seconds)
-    second = sample()
+    second, rates = sample()
     seconds = round(probe.machine.monotonic() - started, 3)
     if first.keys() != second.keys():
         raise NotRead("garbled", "nvidia-smi listed the NVLink errors of other GPUs the second time")
-    return {gpu: NvlinkErrors(seconds=seconds, first=first[gpu], second=second[gpu]) for gpu in first}
+    return {
+        gpu: NvlinkErrors(seconds=seconds, first=first[gpu], second=second[gpu], rates=rates[gpu])
+        for gpu in first
+    }
 
 
 def parse_status(text: str) -> list[Nvlinks]:
@@ -92,6 +100,17 @@ def parse_errors(text: str) -> dict[int, dict[str, int]]:
             if count is not None and _ERROR.search(name) and not _NOT_AN_ERROR.match(name):
                 found[gpu][f"{link}/{name.lower().replace(' ', '_')}"] = count
     return found
+
+
+def parse_rates(text: str) -> dict[int, dict[str, float]]:
+    return {
+        gpu: {
+            f"{link}/{match[1].lower()}_ber": rate
+            for link, reading in lines
+            if (match := _RATE.fullmatch(reading)) and (rate := number(match[2]) or 0) > _NO_ERRORS
+        }
+        for gpu, _, lines in _gpus(text)
+    }
 
 
 def _gpus(text: str) -> Iterator[tuple[int, str, list[tuple[int, str]]]]:

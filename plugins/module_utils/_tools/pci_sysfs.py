@@ -8,15 +8,20 @@ from typing import Literal, TypedDict
 from .._machine import Machine
 from .._probe import read_if_there
 from .._text import integer, number, pci_address
-from . import rdma_sysfs
+from . import data_direct, rdma_sysfs
 
-Kind = Literal["gpu", "nic", "nvswitch", "bridge"]
+Kind = Literal["gpu", "nic", "nvswitch", "bridge", "dma"]
 
 _ROOT = "/sys/bus/pci/devices"
 _NVIDIA, _AMD, _MELLANOX = "0x10de", "0x1002", "0x15b3"
 
 
-class PciDevice(TypedDict):
+class _WithDataDirect(TypedDict, total=False):
+    card: str | None  # What a NIC shares with its DMA function.
+    iommu_group: str | None
+
+
+class PciDevice(_WithDataDirect):
     address: str
     kind: Kind
     id: str | None
@@ -39,6 +44,9 @@ def read_devices(machine: Machine) -> list[PciDevice]:
             folders[machine.resolve(f"{_ROOT}/{name}") or ""] = kind
     for device in rdma_sysfs.devices(machine):
         folders[machine.resolve(f"{rdma_sysfs.ROOT}/{device}/device") or ""] = "nic"
+    dma_functions = data_direct.dma_functions(machine)
+    for name in dma_functions:
+        folders[machine.resolve(f"{_ROOT}/{name}") or ""] = "dma"
     for folder in list(folders):
         parts = folder.split("/")
         for depth in range(1, len(parts)):
@@ -48,6 +56,12 @@ def read_devices(machine: Machine) -> list[PciDevice]:
         for folder, kind in folders.items()
         if (address := pci_address(folder.rpartition("/")[2]))
     }
+    for address, function in found.items() if dma_functions else ():
+        if function["kind"] in ("nic", "dma"):
+            function["card"] = data_direct.card_of(machine, address)
+        if function["kind"] in ("gpu", "dma"):
+            group = machine.resolve(f"{_ROOT}/{address}/iommu_group")
+            function["iommu_group"] = group and group.rpartition("/")[2]
     return [found[address] for address in sorted(found)]
 
 

@@ -106,7 +106,12 @@ def port_name(device: str, port: int) -> str:
 
 
 def devices(machine: Machine) -> list[str]:
-    return sorted(machine.entries(ROOT), key=natural_order)
+    return sorted(filter(carries_data, machine.entries(ROOT)), key=natural_order)
+
+
+def carries_data(device: str) -> bool:
+    """A multi-plane adapter has a second device, with a port for each plane, for management packets alone."""
+    return not re.fullmatch(r"smi[-_]?\w*", device)
 
 
 def address(machine: Machine, device: str) -> str | None:

@@ -6,10 +6,12 @@ import re
 
 from ...module_utils._tools.kernel_log import KernelEvent
 from ...module_utils._tools.rdma_sysfs import Port
+from .._model.change import distinct_moments
 from .._model.ends import address_end
 from .._model.node import STARTING_SECONDS, Node, per_node
 from .._model.wording import counted, moment
 from .registry import PASS, Problem, Results, check, fail, warn
+from .sxid_catalog import classify
 from .xid_catalog import look_up
 
 _RECENT_SECONDS = 24 * 3600
@@ -68,18 +70,18 @@ def _xid_problem(node: Node, event: KernelEvent) -> Problem | None:
 
 @check("gpu.sxid", on="node", seen="until_reset")
 def sxid(node: Node) -> Results:
-    """The log holds no NVSwitch error. A fatal one fails until the node has rebooted or its repair is
-    verified. Another kind warns for 24 hours."""
+    """The log holds no NVSwitch error. One that is fatal, by its class or by its own line, fails until the
+    node has rebooted or its repair is verified. Another kind warns for 24 hours."""
     # One error takes several lines, of which the first says whether it was fatal.
     errors: dict[tuple[str | None, int | None], KernelEvent] = {}
     for event in sorted(_events(node, "sxid"), key=lambda event: (None, False, True).index(event["fatal"])):
         errors[event["pci"], event["code"]] = event
     problems: list[Problem | None] = []
     for event in errors.values():
-        recent, kind = _is_recent(node, _latest(event)), "fatal " if event["fatal"] else ""
-        if recent or event["fatal"]:
-            summary = f"the NVSwitch logged the {kind}SXid {event['code']} {_when(event)}"
-            report = fail if event["fatal"] else warn
+        entry = classify(event["code"], event["fatal"])
+        if entry.fatal or _is_recent(node, _latest(event)):
+            summary = f"the NVSwitch logged SXid {event['code']} {_when(event)}; it is {entry.words}"
+            report = fail if entry.fatal else warn
             details = {
                 "aspect": str(event["code"]),
                 "where": address_end(node, event["pci"]),
@@ -112,7 +114,8 @@ def link_events(node: Node, port: Port) -> Results:
     """In the last 24 hours, leaving out the first 10 minutes after boot, the kernel logged no trouble at
     the rail. Five link drops or a fatal adapter error fail; fewer drops or a module error warn."""
     problems: list[Problem | None] = []
-    drops = {round(time) for time in _since_start_up(node, port, "link_down")}
+    # The RDMA core and the network driver each log the same drop.
+    drops = distinct_moments(_since_start_up(node, port, "link_down"))
     if drops:
         summary = f"the kernel logged {counted(len(drops), 'link drop')}, last at {moment(max(drops))}"
         report = fail if len(drops) >= _DROPS_THAT_FAIL else warn

@@ -65,6 +65,8 @@ PORT_LIMITS = {
 }
 
 NVLINK_RECOVERY = Limit("nvlink_errors", _ONCE, _THRICE_A_DAY, fail_at_once=True, total=1)
+# What got past Blackwell's error correction and retransmission.
+NVLINK_UNCORRECTED = Limit("nvlink_errors", _ONCE, Threshold(10, 10), fail_at_once=True, total=1)
 NVLINK_ERRORS = Limit("nvlink_errors", Threshold(10, 120), Threshold(1000, 36_000), total=100_000)
 PCIE_REPLAYS = Limit("pcie_errors", Threshold(10, 480))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...module_utils._subnet import FabricEvent, PortId
+from .._model.change import distinct_moments
 from .._model.ends import known
 from .._model.evidence import port_counts
 from .._model.fabric.cabling import Cabling
@@ -16,7 +17,6 @@ from .registry import PASS, Problem, Results, check, fail, good, left_out, unrea
 
 _RECENT_SECONDS = 24 * 3600
 _SHUTDOWN_SECONDS = 900  # From a host's links going down to its next boot.
-_SAME_MOMENT_SECONDS = 2
 # The log has a line for each time that a link goes down and each time that it comes up.
 _CHANGES_THAT_WARN = 4
 _CHANGES_THAT_FAIL = 10
@@ -27,15 +27,6 @@ def _recent(fabric: Fabric, kind: str) -> list[FabricEvent]:
     return [
         e for e in fabric.evidence["events"] or [] if e["kind"] == kind and e["time"] and e["time"] > since
     ]
-
-
-def _distinct(times: Iterable[float]) -> list[float]:
-    """A switch repeats a trap until it is answered."""
-    kept: list[float] = []
-    for time in sorted(times):
-        if not kept or time - kept[-1] >= _SAME_MOMENT_SECONDS:
-            kept.append(time)
-    return kept
 
 
 def _during_a_restart(fabric: Fabric, links: Iterable[Link], time: float) -> bool:
@@ -107,7 +98,9 @@ def _flapping(
     logged: list[float],
 ) -> Problem | None:
     suspects = {n: link for n, link in links.items() if number in (None, n)}
-    times = [time for time in _distinct(logged) if not _during_a_restart(fabric, suspects.values(), time)]
+    times = [
+        time for time in distinct_moments(logged) if not _during_a_restart(fabric, suspects.values(), time)
+    ]
     if len(times) < _CHANGES_THAT_WARN:
         return None
     summary = f"the subnet manager logged {counted(len(times), 'link change')}, last at {moment(times[-1])}"
@@ -154,7 +147,7 @@ def error_events(fabric: Fabric, cabling: Cabling) -> Results:
             logged.setdefault(port_key(event["guid"], event["port"]), []).append(event["time"] or 0)
     for link in fabric.links:
         ports = (link.near, link.far) if logged else ()
-        times = _distinct([time for port in ports for time in logged.get(key_of(port), ())])
+        times = distinct_moments([time for port in ports for time in logged.get(key_of(port), ())])
         if len(times) >= 3:
             summary = f"errors past a threshold were logged {len(times)} times, last at {moment(times[-1])}"
             yield warn("link_errors", summary, 0, len(times), ends=fabric.ends(link), time=times[-1])

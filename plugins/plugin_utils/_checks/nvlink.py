@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
 from collections.abc import Iterator
 
 from ...module_utils._tools.nvidia_smi import Gpu
@@ -11,10 +11,11 @@ from .._model.evidence import gpu_identity
 from .._model.node import Node
 from .._model.norms import trait
 from .._model.wording import listed
-from .limits import NVLINK_ERRORS, NVLINK_RECOVERY, rise_problem
+from .limits import NVLINK_ERRORS, NVLINK_RECOVERY, NVLINK_UNCORRECTED, Limit, rise_problem
 from .registry import PASS, Problem, Results, check, fail, unknown, unread, warn
 
 _JUST_BOOTED = "it is still training after boot"
+_WORST_BER, _FAILING_SYMBOL_BER = 1e-12, 1e-9
 _HEALTHY = {"summary": ("Healthy",), "bandwidth": ("Full",), "route_unhealthy": ("False",)}
 
 
@@ -89,7 +90,9 @@ def _slow_links(node: Node, gpu: Gpu) -> Problem | None:
 @check("gpu.nvlink_errors", on="gpu", seen="over_time")
 def errors(node: Node, gpu: Gpu) -> Results:
     """No NVLink error counter rose past its limit, within the run or since the GPU was last seen. A high
-    total warns on the first observation. Errors that FEC corrected do not count."""
+    total warns on the first observation. Errors that FEC corrected do not count. On Blackwell a symbol
+    error or a recovery during the run fails, and an earlier one warns. A bit error rate over 1E-12 warns, and
+    a symbol BER of 1E-9 fails."""
     samples = gpu["nvlink_errors"]
     if not samples:
         if _up(gpu):
@@ -99,7 +102,7 @@ def errors(node: Node, gpu: Gpu) -> Results:
     for key, total in samples["second"].items():
         link, _, counter = key.partition("/")
         name = f"{counter} of NVLink {link}"
-        limit = NVLINK_RECOVERY if "recovery" in counter and "successful" not in counter else NVLINK_ERRORS
+        limit = _limit(counter)
         in_run = change(key, samples["first"].get(key, 0), total, samples["seconds"])
         since = node.since_seen(gpu_identity(gpu), key, total, read_if="nvlink_read")
         problem = rise_problem(name, limit, in_run, since, aspect=key)
@@ -108,7 +111,18 @@ def errors(node: Node, gpu: Gpu) -> Results:
                 "old_errors", f"{name} is {total:,}, and did not rise during the run", 0, total, aspect=key
             )
         problems.append(problem)
+    for key, rate in samples.get("rates", {}).items():
+        link, _, kind = key.removesuffix("_ber").partition("/")
+        summary = f"the {kind} BER of NVLink {link} is {rate:.0E}, expected at most {_WORST_BER:.0E}"
+        report = fail if kind == "symbol" and rate >= _FAILING_SYMBOL_BER else warn
+        problems += [report("nvlink_errors", summary, _WORST_BER, rate, aspect=key)] * (rate > _WORST_BER)
     yield from filter(None, problems) if any(problems) else [PASS]
+
+
+def _limit(counter: str) -> Limit:
+    if "recovery" in counter:
+        return NVLINK_RECOVERY
+    return NVLINK_UNCORRECTED if re.search("symbol|integrity", counter) else NVLINK_ERRORS
 
 
 @check("gpu.fabric", on="gpu")
@@ -137,35 +151,17 @@ def fabric(node: Node, gpu: Gpu) -> Results:
         yield PASS
 
 
-@trait("in a domain", rank=bool)
-def _in_a_domain(node: Node) -> Iterator[tuple[str, bool]]:
-    return (("domain", gpu["fabric"]["domain"] is not None) for gpu in node.gpus)
-
-
-@check("gpu.nvlink_domain", on="node")
-def domain(node: Node) -> Results:
-    """Where NVLink spans a rack, all of a node's GPUs are in one domain (ClusterUUID and clique). A split
-    fails, and so does no domain at all when a like node has one, or this one had. HGX boards have none."""
-    domains = Counter(gpu["fabric"]["domain"] for gpu in node.gpus if gpu["fabric"]["state"] == "Completed")
-    usual = node.peers.best(_in_a_domain, "domain", node)
-    if not domains or not usual or not (usual.value or any(domains)):
-        return
-    if len(domains) > 1 or None in domains:
-        found = [name or "none" for name in domains]
-        summary = f"its GPUs are in the NVLink domain {listed(found)}, expected one shared with its rack"
-        yield fail("nvlink_fabric_degraded", summary, "one domain", found)
-    else:
-        yield PASS
-
-
 @check("gpu.fabric_manager", on="node")
 def fabric_manager(node: Node) -> Results:
-    """A node with NVSwitches on its PCI bus, or whose HGX GPUs wait for their fabric, runs Fabric Manager.
-    If it is stopped that fails, or warns when the GPUs had already joined. Rack-scale trays run none."""
+    """A node with NVSwitches on its PCI bus, or whose HGX GPUs report a fabric, runs Fabric Manager. If it is
+    stopped that fails, or warns when the GPUs had already joined. Rack-scale trays run none, and the host of
+    a guest may run it."""
     nvidia = node.facts["nvidia"]
     states = {gpu["fabric"]["state"] for gpu in node.gpus}
     hgx = node.profile is not None and node.profile.platform == "hgx" and len(node.gpu_addresses) > 1
-    if not nvidia or not (node.has_nvswitch or (hgx and states - {"Completed", None})):
+    # From B200 on, the NVSwitches are not on the PCI bus.
+    settled = {None, "Completed"} if node.facts["host"]["virtual"] else {None}
+    if not nvidia or not (node.has_nvswitch or (hgx and states - settled)):
         return
     if nvidia["fabric_manager_running"]:
         yield PASS

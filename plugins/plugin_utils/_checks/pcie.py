@@ -16,7 +16,7 @@ from .._model.node import Node, per_node, per_pci_tree
 from .._model.norms import Usual, trait
 from .._model.wording import listed, whole
 from .limits import PCIE_REPLAYS, rise_problem
-from .registry import PASS, Problem, Results, check, fail, good, not_installed, unread, warn
+from .registry import PASS, Problem, Results, check, fail, good, not_installed, unknown, unread, warn
 
 _GTS_BY_GENERATION = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
 _NODES_FOR_A_NORM = 3
@@ -226,6 +226,31 @@ def acs(node: Node) -> Results:
         yield (fail if _bare_hgx(node) else warn)("acs_enabled", summary, "off", redirecting)
     elif any(bridge["acs_redirect"] is None for bridge in bridges):
         yield unread("ACS", "acs", node.gap("acs"), "lspci did not show it for every bridge")
+    else:
+        yield PASS
+
+
+@check("pcie.data_direct", on="node")
+def data_direct(node: Node) -> Results:
+    """Where ConnectX-8 adapters reach their GPUs through DMA functions, each shares an IOMMU group with its
+    GPU, which shows that ACS is set as Data Direct needs. Separate groups fail."""
+    gpus = {each["path"][0]: each for each in node.pci.values() if each["kind"] == "gpu" and each["path"]}
+    pairs = [
+        (dma, gpus[dma["path"][0]])
+        for dma in node.pci.values()
+        if dma["kind"] == "dma" and dma["path"] and dma["path"][0] in gpus
+    ]
+    if not pairs or node.facts["host"]["virtual"]:
+        return
+    grouped = [(dma, gpu) for dma, gpu in pairs if dma.get("iommu_group") and gpu.get("iommu_group")]
+    if apart := [dma["address"] for dma, gpu in grouped if dma["iommu_group"] != gpu["iommu_group"]]:
+        summary = f"the DMA function at {listed(apart, 3)} is not in its GPU's IOMMU group"
+        yield fail("data_direct_acs", summary, "one group", apart)
+    elif len(grouped) < len(pairs):
+        why = "without IOMMU groups they cannot be told: run rdma_topo check"
+        yield unknown("Data Direct's ACS settings", why, required=False, source="acs")
+    elif not all(dma.get("card") for dma, _ in pairs):
+        yield unread("which NIC serves which GPU", "pcie", None, "a DMA function's VPD could not be read")
     else:
         yield PASS
 

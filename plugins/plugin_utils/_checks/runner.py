@@ -32,6 +32,7 @@ from . import (  # noqa: F401 (importing them registers their checks)
     manager_log,
     nccl_settings,
     nvlink,
+    nvlink_domain,
     optics,
     pcie,
     roce,
@@ -95,6 +96,8 @@ def run_checks(
     fabric = Fabric(fabric_evidence or nothing_yet(0), intent or no_intent(), nodes, hosts, norms["fleet"])
     wiring = Cabling(fabric)
     racks = wiring.racks | {name: theirs.rack for name, theirs in declared.items() if theirs.rack}
+    for node in nodes:
+        node.rack = racks.get(node.name)
     outcome = Outcome(wiring, groups, racks, analysis, declared)
     if not hosts:
         nothing = unknown("the fleet", "no host was selected", "no_hosts", required=True)

@@ -771,6 +771,32 @@ nvlink_fabric_degraded:
   next_step: >-
     Check the NVLink switches and their partitions before you touch the node.
 
+outside_nvlink_domain:
+  title: Node outside its rack's NVLink domain
+  layer: config
+  spread: host
+  next_step: >-
+    Jobs reach it over the network and not over NVLink. Add it to the rack's partition at the NVLink switches,
+    and reset its GPUs. If it was set apart on purpose, waive this.
+
+imex_not_ready:
+  title: IMEX is not working
+  stops_work: true
+  layer: host
+  spread: host
+  next_step: >-
+    Start nvidia-imex, and check it with nvidia-imex-ctl -N: its version and nodes_config.cfg must match the
+    rack's. A job also needs a channel in /dev/nvidia-caps-imex-channels.
+
+imex_domain_degraded:
+  title: IMEX domain is not fully connected
+  layer: config
+  spread: fleet
+  shared: true
+  next_step: >-
+    Run nvidia-imex-ctl -N. All members need the same version and the same nodes_config.cfg, and must reach
+    each other's IMEX port. The nodes that report this need no draining.
+
 nvlink_errors:
   title: NVLink errors
   layer: gpu
@@ -891,6 +917,14 @@ acs_enabled:
   spread: fleet
   next_step: >-
     Turn ACS off on these bridges, in the BIOS or with setpci at boot.
+  explains: [slow_gpu_path]
+
+data_direct_acs:
+  title: ACS is not set for Data Direct
+  layer: config
+  spread: fleet
+  next_step: >-
+    Run rdma_topo write-grub-acs and reboot, then rdma_topo check. Do not turn ACS off.
   explains: [slow_gpu_path]
 
 iommu_translating:

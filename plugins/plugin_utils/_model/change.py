@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ...module_utils._tools.rdma_sysfs import Counters
@@ -22,6 +23,7 @@ _CEILINGS = {
 WHILE_BOOTING = {"link_downed": 3, "link_down_events_phy": 3, "link_error_recovery": 3, "carrier_changes": 7}
 _OUTLIVE_A_REBOOT = ("aggregate_uncorrectable",)
 _BYTES_PER_DATA_COUNT = 4  # Whatever the width of the link.
+_SAME_MOMENT_SECONDS = 2
 
 
 class Change(NamedTuple):
@@ -70,3 +72,12 @@ def sent_gbps(counters: Counters | None) -> float | None:
     return data_gbps(
         change(name, counters["first"].get(name), counters["second"].get(name), counters["seconds"])
     )
+
+
+def distinct_moments(times: Iterable[float]) -> list[float]:
+    """One event can be logged several times: a switch repeats a trap until it is answered."""
+    kept: list[float] = []
+    for time in sorted(times):
+        if not kept or time - kept[-1] >= _SAME_MOMENT_SECONDS:
+            kept.append(time)
+    return kept

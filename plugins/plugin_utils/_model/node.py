@@ -57,6 +57,7 @@ class Node:
     # Ports that are down or slow where the hardware cannot tell a spare from a rail.
     doubtful: list[Port] = field(default_factory=list)
 
+    rack: str | None = None  # As declared, or in the cable plan.
     far_ends: dict[str, FarEnd] = field(default_factory=dict)  # By the name of its rail.
     switch_trouble: str | None = None  # Why an Ethernet switch that is in the inventory gave no facts.
     answers: dict[Hashable, Any] = field(default_factory=dict)  # For `per_node`.
@@ -68,6 +69,14 @@ class Node:
     @cached_property
     def pci(self) -> dict[str, PciDevice]:
         return {device["address"]: device for device in self.facts["pci"] or []}
+
+    def dma_function(self, port: Port) -> str | None:
+        """The address of the function through which a Data Direct adapter reaches its GPU."""
+        card = self.pci[port["pci"]].get("card") if port["pci"] in self.pci else None
+        functions = (address for address, each in self.pci.items() if each["kind"] == "dma")
+        return (
+            next((each for each in functions if self.pci[each].get("card") == card), None) if card else None
+        )
 
     @cached_property
     def gpus(self) -> list[Gpu]:

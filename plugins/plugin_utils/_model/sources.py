@@ -18,6 +18,7 @@ SOURCES = {
     "counters": Source("Each rail's error and pause counters", core=True, to_get="Install ethtool."),
     "gpus": Source("The GPUs, their topology and their memory", core=True, to_get="Install nvidia-smi."),
     "nvlink": Source("NVLinks, their errors and Fabric Manager", core=True),
+    "imex": Source("IMEX, in an NVLink domain", to_get="Install nvidia-imex, which has nvidia-imex-ctl."),
     "kernel_log": Source("Xids and link events", core=True, to_get="Install util-linux, which has dmesg."),
     "qos": Source(
         "A RoCE rail's trust, DSCP map and PFC", core=True, to_get="Install mlnx_qos, or dcb from iproute2."

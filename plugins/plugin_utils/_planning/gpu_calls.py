@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from ...module_utils._load import dcgm, gemm
-from ...module_utils._load.outcome import Problem
+from ...module_utils._load.outcome import CLEAN_UP_SECONDS, Problem
 from .._model.load.rig import Rig, rail_of
 from .._model.load.trial import Case, Trial
 from .options import LoadOptions
@@ -18,7 +18,9 @@ _USUAL_NCCL_SECONDS = 40
 def seconds_for(case: Case, options: LoadOptions) -> tuple[float, float]:
     """What it usually takes, and at most."""
     if case.kind == "dcgm":
-        return _USUAL_DCGM_SECONDS[options.dcgm_level], dcgm.SECONDS_BY_LEVEL[options.dcgm_level]
+        return _USUAL_DCGM_SECONDS[options.dcgm_level], dcgm.SECONDS_BY_LEVEL[
+            options.dcgm_level
+        ] + CLEAN_UP_SECONDS
     if case.kind == "gemm":
         return options.gemm_seconds + 10, options.gemm_seconds + gemm.START_UP_SECONDS
     return _USUAL_NCCL_SECONDS, options.nccl_timeout

@@ -124,8 +124,8 @@ class PerftestRound:
                 {"device": rail["device"], "kind": case.kind, "tcp_port": options.perftest_port + index}
             )
             tests[-1] |= {"gpu": rail["gpu_pci"]} if case.memory == "gpu" else {}
-            if role == "client":
-                tests[-1] |= {"server": self._rigs[pair[1]]["address"], "batch": self._batches[pair][index]}
+            tests[-1] |= {"server": self._rigs[pair[1]]["address"]}
+            tests[-1] |= {"batch": self._batches[pair][index]} if role == "client" else {}
         common = {
             "seconds": options.perftest_seconds,
             "size": options.perftest_bytes,

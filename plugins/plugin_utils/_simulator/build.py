@@ -15,6 +15,9 @@ HARDWARE = {
     ),
     "h200": Hardware("NVIDIA H200", "0x2335", 8, 1, 5, 18, 26.562, 143771, 700, "MT4129", 100, 480, 769),
     "b200": Hardware("NVIDIA B200", "0x2901", 8, 1, 5, 18, 53.125, 183359, 1000, "MT4129", 100, 780, 1500),
+    "b300": Hardware(
+        "NVIDIA B300 SXM6 AC", "0x3182", 8, 1, 6, 18, 53.125, 275040, 1100, "MT4131", 200, 780, 1600
+    ),
     "gb200": Hardware("NVIDIA GB200", "0x2941", 4, 0, 5, 18, 53.125, 189471, 1200, "MT4129", 100, 680, 1700),
     "gb300": Hardware("NVIDIA GB300", "0x31c2", 4, 0, 6, 18, 53.125, 284208, 1400, "MT4131", 200, 690, 1850),
     "l40s": Hardware("NVIDIA L40S", "0x26b9", 4, 2, 4, 0, 0, 46068, 350, "MT4123", 50, 20, 240),
@@ -57,21 +60,30 @@ class _Builder:
     def node(self) -> Node:
         hardware, gpus = self._hardware, []
         switch: PciFunction | None = None
+        dma_functions: list[PciFunction] = []
         for index in range(hardware.gpus):
             numa = index * 2 // hardware.gpus
             if hardware.gpus_per_switch and index % hardware.gpus_per_switch == 0:
                 switch = self._function(self._slot(None, numa), "0x1000", "0xc030", _BRIDGE)
-            gpu = self._function(self._slot(switch, numa), "0x10de", hardware.gpu_device, "0x030200")
+            beside = switch
+            if hardware.has_data_direct:
+                beside = self._function(self._slot(None, numa), "0x15b3", "0x197b", _BRIDGE)
+                dma_functions.append(self._function(self._slot(beside, numa), "0x15b3", "0x2100", "0x080100"))
+            gpu = self._function(self._slot(beside, numa), "0x10de", hardware.gpu_device, "0x030200")
             gpus.append(self._gpu(index, gpu))
             self._add_card(self._slot(switch, numa), rail=index)
             # Storage cards share a switch with a GPU and its rail, as they do on real boards.
             if index in (0, hardware.gpus // 2)[: self._shape.storage_cards]:
                 self._add_card(self._slot(switch, numa), rail=None)
-        self._name_devices()
+        for nic in (nic for nic in self._nics if dma_functions and nic.rail is not None):
+            nic.dma = dma_functions[(nic.rail or 0) ^ 1]  # Each CPU's two NICs and two GPUs are crossed.
         on_board = hardware.nvlinks and hardware.gpus_per_switch
+        if on_board and hardware.is_blackwell:
+            self._add_nvswitch_bridge()
+        self._name_devices()
         nvswitches = [
             self._function(self._slot(None, 1), "0x10de", "0x22a3", "0x068000")
-            for _ in range(4 if on_board else 0)
+            for _ in range(4 if on_board and not hardware.is_blackwell else 0)
         ]
         rack = (self._number // 18 + 1) if hardware.nvlinks and not on_board else 0
         boot_id = str(uuid.UUID(int=self._chance.getrandbits(128)))
@@ -85,7 +97,7 @@ class _Builder:
             str(uuid.UUID(int=rack)),
             self._shape.busy,
         )
-        node.fabric_manager = bool(on_board)
+        node.fabric_manager, node.imex = bool(on_board), "running" if rack else None
         node.nccl_conf = {"NCCL_IB_TC": "106"} if self._shape.link_layer == "Ethernet" else {}
         return node
 
@@ -144,6 +156,19 @@ class _Builder:
             }
             nic.counters["port_xmit_packets"] = Tally(10**11, words_per_second / 1024)
             self._nics.append(nic)
+
+    def _add_nvswitch_bridge(self) -> None:
+        """From B200 on the host sees no NVSwitch, and manages them through four InfiniBand ports."""
+        slot, (device, _, firmware) = self._slot(None, 1), _ADAPTERS["MT4129"]
+        for function in range(4):
+            pci = self._function(slot, "0x15b3", device, "0x020700", function)
+            number = self._number * 16 + len(self._nics)
+            names = ("", f"ibp{self._bus}s0f{function}")
+            address = (0xA088C20300000000 + number, 1000 + number % 48000)
+            card = ("MT4129", "NVD0000000054", firmware)
+            self._nics.append(
+                Nic(*names, None, pci, *address, *card, "InfiniBand", 25, None, sm_lid=3, host=self._name)
+            )
 
     def _optic(self, serial_number: int) -> Optic:
         def lanes(dbm: float) -> list[float]:

@@ -14,6 +14,7 @@ from . import (
     load_tools,
     nccl_tests,
     nvidia_smi,
+    nvlink_rack,
     settings,
     slurm,
 )
@@ -94,6 +95,10 @@ def _about_node(moment: Moment, argv: Sequence[str]) -> _Answer:
             if nic is None or not node.root:
                 return 1, f'-E- Failed to open device: "{device}", No such file or directory'
             return 0, host_tools.mlxlink(nic, moment.elapsed)
+        case ["nvidia-imex-ctl", "-N", "-H"] if node.imex:
+            return 0, nvlink_rack.imex_ctl(moment.cluster, node)
+        case ["journalctl", *_, "--boot=-1"] if node.root:
+            return 0, "2026-01-05T08:00:00+0000 kernel: Linux version 5.15.0-1063-nvidia\n"
         case ["lspci", *_]:
             return 0, host_tools.lspci(node)
         case ["dmesg", *_] if node.root:

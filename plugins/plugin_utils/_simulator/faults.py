@@ -178,6 +178,15 @@ def gpu_lost(node: Node, gpu: int) -> None:
 
 
 @fault
+def sxid(node: Node, code: int, fatal: bool = False) -> None:
+    """An NVSwitch logged an error."""
+    if not node.nvswitches:
+        raise ValueError(f"{node.name} has no NVSwitch on its PCI bus")
+    where, kind = node.nvswitches[0].address, "Fatal" if fatal else "Non-fatal"
+    node.log.append((1800, f"nvidia-nvswitch0: SXid (PCI:{where}): {code}, {kind}, Link 32 error"))
+
+
+@fault
 def missing_gpu(node: Node, gpu: int) -> None:
     """The node booted without the GPU."""
     node.gpus.remove(node.gpu(gpu))

@@ -87,7 +87,30 @@ def _render(node: Node) -> tuple[Files, dict[str, str]]:
             files |= _roce(nic) | _under("/sys/class/net", _bond(nic))
         files[f"{_pci_folder(nic.pci)}/net/{nic.interface}/dev_port"] = "0"
         links[f"/sys/class/infiniband/{nic.name}/device"] = _pci_folder(nic.pci)
+        if nic.link_layer == "InfiniBand" and nic.far and nic.far.switch.planes > 1:
+            files |= _under(f"/sys/class/infiniband/smi{nic.rail}", _management_device(nic))
+            links[f"/sys/class/infiniband/smi{nic.rail}/device"] = _pci_folder(nic.pci)
+        if nic.dma:
+            _add_data_direct(node, nic, nic.dma, files, links)
     return files, links
+
+
+def _management_device(nic: Nic) -> Files:
+    port = {"state": "4: ACTIVE", "rate": "200 Gb/sec (1X XDR)", "link_layer": "InfiniBand"}
+    ports = {f"ports/{plane}/{name}": value for plane in range(1, 5) for name, value in port.items()}
+    return {"hca_type": nic.adapter, **ports}
+
+
+def _add_data_direct(node: Node, nic: Nic, dma: PciFunction, files: Files, links: dict[str, str]) -> None:
+    """With the kernel's own ACS settings, a GPU and its DMA function are in separate IOMMU groups."""
+    card = f"{nic.guid:032x}"
+    fields = f"PN\x04C81XV3{chr(len(card))}{card}"
+    for function in (nic.pci, dma):
+        files[f"{_pci_folder(function)}/vpd"] = f"\x82\x03\0CX8\x90{chr(len(fields))}\0{fields}\x78"
+    gpus = [gpu.pci for gpu in node.gpus if gpu.pci.chain[0] is dma.chain[0]]
+    for function in (dma, *gpus):
+        group = f"/sys/kernel/iommu_groups/{2 * (nic.rail or 0) + 1 + (function is dma and dma.acs)}"
+        files[f"{group}/type"], links[f"{_pci_folder(function)}/iommu_group"] = node.iommu, group
 
 
 def _under(folder: str, files: Files) -> Files:
@@ -121,6 +144,10 @@ def _host(node: Node) -> Files:
         files["/etc/nccl.conf"] = "".join(f"{name}={value}\n" for name, value in node.nccl_conf.items())
     if node.peermem:
         files["/sys/module/nvidia_peermem/version"] = node.driver
+    if node.imex and node.imex != "stopped":
+        files["/proc/810/comm"] = "nvidia-imex"
+    if node.imex and node.imex_channel:
+        files["/dev/nvidia-caps-imex-channels/channel0"] = ""
     if node.fabric_manager:
         files["/proc/800/comm"] = "nv-fabricmanage"
     return files | node.written

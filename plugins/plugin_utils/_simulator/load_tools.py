@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from . import physics
 from .model import Cluster, Nic, Node
 
+_WITHOUT_DATA_DIRECT = 0.5  # A guess. It only has to be too slow.
+
 
 def option(argv: Sequence[str], flag: str) -> str:
     return argv[argv.index(flag) + 1]
@@ -26,6 +28,8 @@ def perftest(cluster: Cluster, node: Node, argv: Sequence[str]) -> tuple[int, st
         return 1, "Couldn't allocate MR"
     ends = (theirs, ours) if kind.startswith("read") else (ours, theirs)
     rate = physics.gbps(cluster, *ends, gpu_memory)
+    if gpu_memory and ours.dma and not _goes_direct(node, ours, argv):
+        rate *= _WITHOUT_DATA_DIRECT
     if not rate:
         return 1, " Completion with error at client\n Failed status 12: wr_id 0 syndrom 0x81"
     if kind.endswith("_lat"):
@@ -38,6 +42,11 @@ def perftest(cluster: Cluster, node: Node, argv: Sequence[str]) -> tuple[int, st
         0,
         f" RDMA_Write BW Test\n {header}\n 65536 2231000 0.00 {rate:.2f} \t {rate / 524.288:.6f}\n",
     )
+
+
+def _goes_direct(node: Node, nic: Nic, argv: Sequence[str]) -> bool:
+    flags = {"--use_cuda_dmabuf", "--use_data_direct", f"--use_cuda_bus_id={node.gpu_of(nic).pci.address}"}
+    return flags <= {*argv}
 
 
 def _nic(node: Node, name: str) -> Nic | None:

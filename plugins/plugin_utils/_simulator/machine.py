@@ -78,7 +78,7 @@ class SimulatedMachine(Clockwork):
 
     def resolve(self, path: str) -> str | None:
         tree = self._tree
-        target = tree.follow(path)
+        target = tree.links.get(tree.follow(path)) or tree.follow(path)
         return target if target in tree.files or target in tree.folders else None
 
     def which(self, program: str) -> str | None:
@@ -97,6 +97,7 @@ class SimulatedMachine(Clockwork):
             self.sleep(seconds)
             return Command(tuple(argv), "timeout", seconds=seconds)
         moment = commands.Moment(self._cluster, self._node, self._started, self._elapsed)
+        argv = argv[3:] if argv[0] == "timeout" else argv
         answer = None if trouble == "missing" else commands.answer(moment, argv)
         if answer is None:
             return Command(tuple(argv), "missing")

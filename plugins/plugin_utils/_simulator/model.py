@@ -153,6 +153,7 @@ class Nic:
     addresses: int = 1  # The last is the one that is routed.
     congested: bool = False
     broken_queue_pairs: int = 0
+    dma: PciFunction | None = None  # With Data Direct, the function beside its GPU.
     bond: tuple[str, ...] = ()  # How each member is.
 
     @property
@@ -196,6 +197,14 @@ class Hardware(NamedTuple):
     node_busbw: float
     tflops: float
 
+    @property
+    def is_blackwell(self) -> bool:
+        return self.nvlink_gb_s >= 50
+
+    @property
+    def has_data_direct(self) -> bool:
+        return self.adapter == "MT4131" and not self.gpus_per_switch
+
 
 @dataclass
 class Node:
@@ -213,6 +222,9 @@ class Node:
     driver: str = "580.105.08"
     fabric_manager: bool = True
     fabric_state: str = "Completed"
+    clique: int = 0
+    imex: str | None = None  # In an NVLink domain: running, stopped or outdated.
+    imex_channel: bool = True
     peermem: bool = True
     iommu: str = "identity"
     memlock: str = "unlimited"
@@ -246,8 +258,13 @@ class Node:
             raise ValueError(f"{self.name} has no GPU {index}")
         return self.gpus[index]
 
+    def gpu_of(self, nic: Nic) -> Gpu:
+        beside = (gpu for gpu in self.gpus if nic.dma and gpu.pci.chain[0] is nic.dma.chain[0])
+        return next(beside, self.gpus[min(nic.rail or 0, len(self.gpus) - 1)])
+
     def pci_functions(self) -> list[PciFunction]:
         leaves = [*(nic.pci for nic in self.nics), *(gpu.pci for gpu in self.gpus), *self.nvswitches]
+        leaves += [nic.dma for nic in self.nics if nic.dma]
         return list({function.address: function for leaf in leaves for function in leaf.chain}.values())
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from . import physics
 from .load_tools import option
 from .model import Cluster, Nic, Node
+from .nvlink_rack import can_share_memory
 
 _TCP_BUSBW = 3.0
 _HALF_SPEED_BYTES = 2**24  # Below this, latency is most of the time.
@@ -69,8 +70,12 @@ def run(cluster: Cluster, local: Node, argv: Sequence[str]) -> tuple[int, str, s
         return 2, f"{waiting.name}: Test CUDA failure common.cu:941 'system not yet initialized'\n", ""
     over_nvlink = len(parts) == 1 or (
         {node.cluster_uuid.strip("0-") for node in nodes} - {""} == {nodes[0].cluster_uuid.strip("0-")}
+        and len({node.clique for node in nodes}) == 1
         and parts[0].settings.get("NCCL_MNNVL_ENABLE") != "0"
     )
+    if over_nvlink and len(parts) > 1 and not can_share_memory(nodes):
+        warning = f"MNNVL (cliqueSize {len(ranks)}) is available but not working on this system."
+        return 3, head, f"{local.name}:4711:4712 [0] mnnvl.cc:86 NCCL WARN {warning}\n"
     busbw = _over_nvlink(cluster, nodes) if over_nvlink else _over_the_network(cluster, parts)
     log = "" if over_nvlink else "".join(line for part in parts for line in _log(part))
     if not busbw:
@@ -103,7 +108,9 @@ def _log(part: _Part) -> Iterator[str]:
     )
     channel = "Channel 00/0 : 0[0] -> 8[0] [send] via NET"
     if part.used:
-        ports = " ".join(f"[{n}]{nic.name}:1/IB" for n, nic in enumerate(part.offered))
+        ports = " ".join(
+            f"[{n}]{nic.name}{'_dma' * bool(nic.dma)}:1/IB" for n, nic in enumerate(part.offered)
+        )
         messages += [f"NET/IB : Using {ports} [RO]; OOB eth0:192.0.2.1<0>", "Using network IB"]
         messages += [
             f"{channel}/IB/{part.offered.index(nic)}{'/GDRDMA' * part.node.peermem}" for nic in part.used

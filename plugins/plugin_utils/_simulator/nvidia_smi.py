@@ -23,6 +23,8 @@ def run(node: Node, arguments: Sequence[str], elapsed: float) -> str:
             return _nvlink(node, flag, elapsed)
         case ["--query-compute-apps=pid", _]:
             return "4711\n" * node.busy
+        case ["--query-gpu=index,persistence_mode", _]:
+            return "".join(f"{index}, Disabled\n" for index in range(len(node.gpus)))
         case ["--query-gpu=utilization.gpu", _]:
             return f"{100 * node.busy}\n" * len(node.gpus)
     raise NotImplementedError(f"nvidia-smi {' '.join(arguments)} is not simulated")
@@ -97,7 +99,12 @@ def _fabric(node: Node) -> dict[str, object]:
         return {"state": "N/A", "status": "N/A"}
     if node.fabric_state != "Completed":
         return {"state": node.fabric_state, "status": "N/A", "cliqueId": "N/A", "clusterUuid": "N/A"}
-    return {"state": "Completed", "status": "Success", "cliqueId": 0, "clusterUuid": node.cluster_uuid}
+    return {
+        "state": "Completed",
+        "status": "Success",
+        "cliqueId": node.clique,
+        "clusterUuid": node.cluster_uuid,
+    }
 
 
 def _distance(one: PciFunction, other: PciFunction) -> str:
@@ -135,10 +142,12 @@ def _nvlink(node: Node, flag: str, elapsed: float) -> str:
             errors = gpu.nvlink_errors.get(link, Tally(0)).after(elapsed)
             if flag == "-s":
                 readings = [speed]
-            elif hardware.nvlink_gb_s < 50:
+            elif not hardware.is_blackwell:
                 readings = ["Replay Errors: 0", "Recovery Errors: 0", f"CRC Errors: {errors}"]
             else:
                 corrected = f"FEC Errors - 0: {10**10 + int(elapsed * 10**6)}"
-                readings = [f"Effective Errors: {errors}", "Effective BER: 15e-255", corrected]
+                readings = [f"{kind} Errors: {errors}" for kind in ("Effective", "Symbol")]
+                readings += [f"{kind} BER: 15e-255" for kind in ("Effective", "Symbol")]
+                readings += ["Link recovery successful events: 0", "Total link recovery events: 0", corrected]
             lines += [f"\t Link {link}: {reading}" for reading in readings]
     return "".join(f"{line}\n" for line in lines)

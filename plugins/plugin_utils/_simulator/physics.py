@@ -23,7 +23,7 @@ def _end_gbps(cluster: Cluster, nic: Nic, sending: bool, gpu_memory: bool) -> fl
     rate *= (nic.sending if sending else nic.receiving) if hidden else 1
     if not gpu_memory:
         return rate * node.host_memory
-    gpu = node.gpus[min(nic.rail or 0, len(node.gpus) - 1)]
+    gpu = node.gpu_of(nic)
     return min(rate, _pcie_gbps(gpu.pci)) * nic.gpu_path * (_THROUGH_THE_CPU if nic.pci.chain[-2].acs else 1)
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from urllib.parse import quote
 
 from ...module_utils._job_events import NodeEvents
-from ...module_utils._tools.nccl_log import HostLog
+from ...module_utils._tools.nccl_log import HostLog, sysfs_name
 from ...module_utils._tools.slurm_job import Job, Reason
 
 
@@ -35,7 +35,7 @@ def event(kind: str, source: str, text: str, time: float | None, **known: Any) -
         zoned=known.get("zoned", True),
         host=known.get("host"),
         rank=known.get("rank"),
-        device=known.get("device"),
+        device=sysfs_name(known.get("device") or "") or None,
         file=known.get("file"),
         line=known.get("line", 0),
         details=known.get("details", {}),

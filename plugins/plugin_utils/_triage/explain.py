@@ -30,7 +30,7 @@ _GIDS = ("roce_gid", "gid_index")
 _GPUS = ("gpu_overheating", "gpu_power_brake", "nvlink_down", "nvlink_errors", "lagging_rank")
 # They hold from a job's start, so they explain a low level and no fall.
 _SETTINGS = (
-    *("socket_transport", "hca_selection", "gpudirect_missing", "acs_enabled"),
+    *("socket_transport", "hca_selection", "gpudirect_missing", "acs_enabled", "data_direct_acs"),
     *("rail_missing", "swapped_cables", "node_differs", "nic_rate_limit", "small_mtu"),
 )
 _DEAD_LINKS = (

@@ -24,6 +24,7 @@ CAUSE_KINDS = {
     "ecc": Kind(2, "gpu_memory_error", "met an uncorrectable memory error"),
     "nvlink": Kind(2, "nvlink_errors", "met an uncorrectable NVLink error"),
     "fabric_manager": Kind(2, "fabric_manager_stopped", "got CUDA error 802, as without Fabric Manager"),
+    "imex": Kind(2, "imex_not_ready", "could not use NVLink between nodes, as without IMEX"),
     "gpu_oom": Kind(3, "out_of_memory", "ran out of GPU memory"),
     "host_oom": Kind(3, "host_out_of_memory", "ran out of host memory"),
     "cuda_fault": Kind(3, "application_error", "faulted in a CUDA kernel"),
@@ -104,6 +105,7 @@ SIGNATURES = [
             r"oom[-_]kill|ut of memory: Kill|Out Of Memory|OOMKilled|\bMemoryError|CPUAllocator: can't"
             r"|std::bad_alloc",
         ),
+        ("imex", r"MNNVL .{0,80}is available but not (?:working|supported)"),
         ("fabric_manager", r"system not yet initialized"),
         ("ecc", r"uncorrectable ECC error"),
         ("nvlink", r"uncorrectable NVLink error"),

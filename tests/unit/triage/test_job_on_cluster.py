@@ -6,7 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible.repair_settings import earlier_run
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible.repair_settings import in_run
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.load.grading import Standard
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.run_folder import RunFolder
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports import markdown, terminal
@@ -264,7 +264,7 @@ def test_ufm_names_a_link_between_switches_and_no_node_is_blamed(tmp_path):
 
 def test_a_repair_starts_from_what_the_triage_found(tmp_path):
     job(tmp_path, fault("link_flap", rail=5), logs=HEALTHY + completion("su1-n2", hca="mlx5_5"))
-    earlier = earlier_run(RunFolder(tmp_path / "0/runs/latest"), "su1-n2", True, Standard())
+    earlier = in_run(RunFolder(tmp_path / "0/runs/latest"), "su1-n2", True, Standard())
     assert [(d["status"], d["cause"]) for d in earlier.diagnoses] == [("fail", "flapping_link")]
 
 

@@ -91,10 +91,11 @@ def _nearest_gpu(node: Node, number: int, port: Port) -> Gpu | None:
     def path(address: str | None) -> set[str]:
         return {*node.pci[address]["path"]} if address in node.pci else set()
 
+    own = path(node.dma_function(port) or port["pci"])
     place = number * len(node.gpus) / (max(rail.number for rail in node.rails) + 1)
     return max(
         node.gpus,
-        key=lambda gpu: (len(path(gpu["pci"]) & path(port["pci"])), -abs(gpu["index"] - place)),
+        key=lambda gpu: (len(path(gpu["pci"]) & own), -abs(gpu["index"] - place)),
         default=None,
     )
 

@@ -1,0 +1,157 @@
+"""NVLink across a rack: each node's place in its domain, and IMEX."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ...module_utils._tools.imex import Imex, Member
+from .._model.node import Node
+from .._model.norms import trait
+from .._model.wording import counted, listed
+from .registry import PASS, Problem, Results, check, fail, left_out, unread, warn
+
+# A larger group is a partition that somebody made.
+_MOST_STRAYS = 2
+_FOR_ALL_JOBS = "channel0"
+_BLOCKED = {
+    "!V!": "their versions differ",
+    "!M!": "their node maps differ",
+    "!A!": "they fail to authenticate",
+}
+
+
+def _domain(node: Node) -> str | None:
+    domains = {gpu["fabric"]["domain"] for gpu in node.gpus}
+    return domains.pop() if len(domains) == 1 else None
+
+
+def _rack(node: Node) -> str | None:
+    """Without a name for it, the ClusterUUID stands for the rack, and only the clique can differ."""
+    return node.rack or (_domain(node) or "").partition(".")[0] or None
+
+
+@trait("in a domain", rank=bool)
+def _in_a_domain(node: Node) -> Iterator[tuple[str, bool]]:
+    return (("domain", gpu["fabric"]["domain"] is not None) for gpu in node.gpus)
+
+
+@trait("domain of rack")
+def _domain_of_rack(node: Node) -> Iterator[tuple[str | None, str | None]]:
+    yield _rack(node), _domain(node)
+
+
+@check("gpu.nvlink_domain", on="node")
+def domain(node: Node) -> Results:
+    """Where NVLink spans a rack, all of a node's GPUs are in one domain (ClusterUUID and clique). A split
+    fails, and so does no domain at all when a like node has one, or this one had. One or two nodes outside
+    the domain that most of their rack is in warn. HGX boards have none."""
+    domains = Counter(gpu["fabric"]["domain"] for gpu in node.gpus if gpu["fabric"]["state"] == "Completed")
+    usual = node.peers.best(_in_a_domain, "domain", node)
+    if not domains or not usual or not (usual.value or any(domains)):
+        return
+    if len(domains) > 1 or None in domains:
+        found = [name or "none" for name in domains]
+        summary = f"its GPUs are in the NVLink domain {listed(found)}, expected one shared with its rack"
+        yield fail("nvlink_fabric_degraded", summary, "one domain", found)
+        return
+    own, in_rack = _domain(node), node.peers.tally(_domain_of_rack, _rack(node))
+    most = max(in_rack, key=in_rack.__getitem__, default="")
+    if own and most and own != most and in_rack[own] <= _MOST_STRAYS and 2 * in_rack[most] > in_rack.total():
+        summary = f"it is in the NVLink domain {own}, expected {most} like {in_rack[most]} nodes of its rack"
+        yield warn("outside_nvlink_domain", summary, most, own)
+    else:
+        yield PASS
+
+
+def _imex(node: Node) -> Imex | None:
+    return node.facts["nvidia"].get("imex") if node.facts["nvidia"] else None
+
+
+def _rack_mates(node: Node) -> list[Imex]:
+    """What the other nodes of its domain say of IMEX."""
+    if _rack_mates not in node.peers.answers:
+        by_domain = node.peers.answers[_rack_mates] = {}
+        for peer in node.peers.nodes:
+            by_domain.setdefault(_domain(peer), []).append(peer)
+    mates = node.peers.answers[_rack_mates].get(_domain(node), [])
+    return [imex for mate in mates if mate is not node and (imex := _imex(mate))]
+
+
+def _is(node: Node, member: Member) -> bool:
+    name = (node.facts["host"]["hostname"] or node.name).partition(".")[0]
+    return (member["hostname"] or "").partition(".")[0].casefold() == name.casefold()
+
+
+def _name(member: Member) -> str:
+    return member["hostname"] or member["address"]
+
+
+@check("gpu.imex", on="node")
+def imex(node: Node) -> Results:
+    """In an NVLink domain, the node's IMEX daemon is ready and connected to every member. It fails if it
+    alone is cut off, or is stopped while its rack waits for it. Members that block each other are a shared
+    failure, and other lost connections warn. A site may start IMEX for each job, so a daemon that nobody
+    waits for may be stopped."""
+    own = _imex(node)
+    if not _domain(node) or "gpu" not in node.facts["subsets"]:
+        return
+    if own is None:
+        yield from [unread("IMEX", "imex", gap)] if (gap := node.gap("imex")) else []
+    elif not own["running"]:
+        waiting = sum(any(_is(node, each) for each in mate["members"] or ()) for mate in _rack_mates(node))
+        if not waiting:
+            yield left_out("IMEX", "imex", "its daemon is not running, as where each job starts its own")
+        elif not node.starting:
+            summary = f"nvidia-imex is not running, and is in the IMEX domain of {counted(waiting, 'node')}"
+            yield fail("imex_not_ready", summary, "running", "stopped")
+    elif own["members"] is None:
+        yield unread("IMEX", "imex", node.gap("imex"))
+    else:
+        yield _matrix_problem(node, own["members"]) or PASS
+
+
+def _matrix_problem(node: Node, members: list[Member]) -> Problem | None:
+    def connected(one: int, other: int) -> bool:
+        return members[one]["connections"][other] == members[other]["connections"][one] == "C"
+
+    everyone = range(len(members))
+    alone = {one for one in everyone if not any(connected(one, other) for other in everyone if other != one)}
+    joined = [one for one in everyone if one not in alone]
+    cells = {members[one]["connections"][other] for one in joined or everyone for other in joined or everyone}
+    local = next((one for one in everyone if members[one]["local"] or _is(node, members[one])), None)
+    if local is not None and (members[local]["state"] != "READY" or (local in alone and joined)):
+        own = members[local]
+        why = "".join(f"; {_BLOCKED[cell]}" for cell in _BLOCKED if cell in own["connections"])
+        summary = f"nvidia-imex is {own['state']}, and connected to no other node{why}"
+        summary = summary if local in alone else f"nvidia-imex is {own['state']}, expected READY"
+        report = warn if node.starting or own["state"] == "INITIALIZING" else fail
+        return report("imex_not_ready", summary, "READY and connected", own["state"])
+    if blocked := [why for cell, why in _BLOCKED.items() if cell in cells]:
+        summary = f"members of its IMEX domain block each other: {listed(blocked)}"
+        return fail("imex_domain_degraded", summary, "C", sorted(cells))
+    lost = [
+        _name(members[one])
+        for one in everyone
+        if members[one]["state"] != "READY"
+        or (len(members) > 1 and one in alone)
+        or not all(connected(one, other) for other in joined)
+    ]
+    summary = f"its IMEX domain is not fully connected at {listed(lost)}"
+    return warn("imex_domain_degraded", summary, "C", lost) if lost else None
+
+
+@check("gpu.imex_channel", on="node")
+def imex_channel(node: Node) -> Results:
+    """Where most nodes of its NVLink domain have IMEX's `channel0`, the node has a channel too. Without one,
+    NCCL cannot start across nodes, and that fails. Where none has one, each job may be given its own."""
+    own = _imex(node)
+    if own and own["channels"] and _domain(node):
+        yield PASS
+    elif own and _domain(node) and not node.starting:
+        having = [_FOR_ALL_JOBS in mate["channels"] for mate in _rack_mates(node)]
+        if sum(having) > max(1, len(having) / 2):
+            summary = f"it has no IMEX channel, expected {_FOR_ALL_JOBS} like {sum(having)} nodes of its rack"
+            yield fail("imex_not_ready", summary, _FOR_ALL_JOBS, "none")
+        elif own["running"]:
+            yield left_out("IMEX channels", "imex", "there is none, as where each job is given its own")

@@ -1,0 +1,10 @@
+---
+name: B300
+gpu_name: '\bB300\b'
+gpu_pci_ids: ["10de:3182"]
+gpu_counts: [1, 2, 4, 8]
+nvlinks: 18
+nvlink_gb_s: 50
+link_generation: XDR
+platform: hgx
+node_busbw_floor: 440
