@@ -168,10 +168,13 @@ def _read_optics(probe: Probe, device: str) -> mlxlink.Optics | None:
     interface = rdma_sysfs.ethernet_interfaces(machine, device).get(1)
     if not rdma_sysfs.is_nvidia(machine, device):
         return ethtool.read_module(probe, interface) if interface else None
+    address = rdma_sysfs.address(machine, device)
     try:
-        return mlxlink.read(probe, rdma_sysfs.address(machine, device) or device)
+        return mlxlink.read(probe, address or device)
     except NotRead as problem:
         if problem.reason in ("missing", "failed") and rdma_sysfs.is_guests_slice(machine, device):
+            return None
+        if problem.reason == "failed" and address is None:  # A software device.
             return None
         if problem.reason == "missing" and interface and (module := ethtool.read_module(probe, interface)):
             return module

@@ -42,7 +42,7 @@ def test_each_section_shows_its_part_of_the_report(show):
     curves = [each["curve"] for each in sixteen()["benchmarks"]["figures"] if len(each["curve"]) > 1]
     assert len(page.all("#bandwidth .series text")) == sum(map(len, curves)) > 0
     assert "Xid 79" in page.text("#timeline")
-    assert "mlxlink printed something unexpected" in page.text("#not-checked")
+    assert "neither mlxlink nor mstlink is installed" in page.text("#not-checked")
     current, expired = page.texts("#waivers .cards > li")
     assert all(text in current for text in ("ada", "next window", "2026-02-01", "su2-n7 mlx5_3"))
     assert "Expired" in expired
@@ -72,6 +72,8 @@ def test_the_keyboard_leads_from_a_diagnosis_to_the_map_and_its_views(show):
         if page.focused == "Show on the map":
             break
     page.press(Keys.ENTER)
+    assert page.focused == "su1-n4, rail 0: Fail, down"
+    page.press(Keys.UP, *[Keys.RIGHT] * 5)
     assert page.focused == "su1-n3, rail 5: Fail, 200 Gb/s"
     page.press(Keys.DOWN, Keys.HOME, Keys.RIGHT)
     assert page.focused == "su1-n4, rail 0: Fail, down"

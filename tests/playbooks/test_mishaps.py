@@ -57,9 +57,8 @@ def validate(folder, *faults, env=None, nodes="su1-n[1-3]", **variables):
 
 def test_a_tenth_of_the_hosts_are_lost(home):
     run = validate(home, fault("unreachable", "su1-n[2,17]"), nodes="su1-n[1-20]")
-    assert (run.code, run.report["verdict"]) == (2, "incomplete")
-    assert "INCOMPLETE: 18 of 20 nodes" in run.output
-    assert {(status, hosts) for status, _, hosts, _ in blamed(run.report)} == {("unknown", "su1-n2,su1-n17")}
+    assert (run.code, "FAIL: 18 of 20 nodes" in run.output) == (2, True)
+    assert blamed(run.report) == [FOUND, ("unknown", "management_path", "su1-n2,su1-n17", None)]
     assert [each["measured"] for each in run.report["history"]["open"]] == [False]
 
 
@@ -73,7 +72,7 @@ def test_an_evidence_file_is_cut_short(home):
     run = validate(
         home, SLOW, env=meddling(JUDGING, "truncate -s 900 fabric-runs/latest/evidence/su1-n2.json")
     )
-    assert (run.code, run.report["verdict"], run.report["history"]["fixed"]) == (2, "incomplete", [])
+    assert (run.code, run.report["verdict"], run.report["history"]["fixed"]) == (2, "fail", [])
     assert "su1-n2.json cannot be read" in said(run)
 
 

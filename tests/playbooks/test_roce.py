@@ -35,7 +35,7 @@ def test_switches_are_no_nodes_and_a_limit_leaves_them_out(tmp_path):
     assert "a switch (spine2: ssh: connect" in report["headline"]
     assert playbook(tmp_path, "judge_evidence").report["findings"] == report["findings"]
     limited = playbook(tmp_path, "validate_fabric", cluster, "--limit=su1-n*").report
-    assert (limited["verdict"], "QoS at the switch on 3 nodes" in limited["headline"]) == ("pass", True)
+    assert (limited["verdict"], "QoS at the switch on 3 nodes" in limited["headline"]) == ("warn", True)
 
 
 def test_a_busy_node_is_refused(tmp_path):

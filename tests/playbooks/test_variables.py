@@ -79,8 +79,7 @@ def test_play_variables_follow_ansibles_precedence_on_every_host(tmp_path):
     }
 
 
-def test_a_rolling_play_judges_each_batch(tmp_path):
+def test_a_rolling_play_is_refused(tmp_path):
     plays = [{"hosts": "all", "gather_facts": False, "serial": 2, "roles": ROLES}]
-    run = own_playbook(tmp_path, plays, inventory(tmp_path, fault("link_down", "su1-n3", rail=0)))
-    assert "SIMULATED PASS: 2 nodes" in run.output
-    assert (run.report["hosts"], run.report["verdict"], run.code) == (["su1-n3"], "fail", 2)
+    run = own_playbook(tmp_path, plays, inventory(tmp_path))
+    assert (run.code, "serial" in run.output, "PASS" in run.output) == (2, True, False)

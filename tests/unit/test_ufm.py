@@ -32,8 +32,8 @@ def test_every_page_is_read_with_either_login(tmp_path, paging, login):
         report = validate(server, simulated, **login)
     assert (report["measured"]["switches"], report["measured"]["links"]) == (10, 48)
     assert places(report) == [
-        ("fail", "port_configured_slow", *RAIL),
         ("fail", "degraded_link", "su1-l7 port 34", "spine2 port 8"),
+        ("fail", "port_configured_slow", *RAIL),
     ]
     assert "switch counters" in report["headline"]
 

@@ -56,7 +56,7 @@ def links(node: Node, gpu: Gpu) -> Results:
     elif up >= expected:
         yield _slow_links(node, gpu)
     elif node.starting:
-        yield unknown("NVLink", _JUST_BOOTED, "starting", required=True)
+        yield unknown("NVLink", _JUST_BOOTED, "starting", required=False)
     elif status["links"] and all(link["state"] != "inactive" for link in status["links"]):
         yield unread("NVLink", "nvlink", None, f"nvidia-smi listed only {up} of {expected} links")
     else:
@@ -136,7 +136,7 @@ def fabric(node: Node, gpu: Gpu) -> Results:
         f"{key} is {health[key]}" for key, good in _HEALTHY.items() if health.get(key, good[0]) not in good
     ]
     if state != "Completed" and node.starting:
-        yield unknown("NVLink", _JUST_BOOTED, "starting", required=True)
+        yield unknown("NVLink", _JUST_BOOTED, "starting", required=False)
     elif state != "Completed" or status not in ("Success", None):
         observed = ", ".join(filter(None, [state, status]))
         summary = f"its NVLink fabric state is {observed}, expected Completed, Success"
@@ -168,7 +168,7 @@ def fabric_manager(node: Node) -> Results:
     elif nvidia["fabric_manager_running"] is None:
         yield unread("Fabric Manager", "nvlink", node.gap("fabric_manager"), "it was not gathered")
     elif node.starting:
-        yield unknown("Fabric Manager", "it has not started yet after boot", "starting", required=True)
+        yield unknown("Fabric Manager", "it has not started yet after boot", "starting", required=False)
     else:
         report = warn if states <= {"Completed"} else fail
         yield report("fabric_manager_stopped", "Fabric Manager is not running", "running", "stopped")

@@ -39,7 +39,10 @@ def unread(seen: Survey, node: str) -> dict[str, str]:
 def blind_spots(context: Context, repair: Repair, seen: Survey) -> list[str]:
     """What a validation would miss, or could be read when the repair was opened. A fault would hide there."""
     node = context.node
-    required = [f for f in seen.outcome.findings if f["host"] == node and f["required"]]
+    # NVLinks that are still training only warn in a validation, but no node goes back like that.
+    required = [
+        f for f in seen.outcome.findings if f["host"] == node and (f["required"] or f["cause"] == "starting")
+    ]
     for finding in (f for f in required if f.get("source") in (None, "ports", "gpus")):
         raise Stop("waiting", f"{node} cannot be judged yet: {finding['summary']}.", "node")
     # Counters that would hide an error are named by the verification, end by end.

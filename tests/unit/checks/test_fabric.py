@@ -184,7 +184,7 @@ def test_links_that_went_with_their_host_are_its_effect():
     assert blamed(validate_fabric(fault("powered_off"), seen_before=True)) == [
         ("unknown", "node_down", "su1-n2", None)
     ]
-    assert places(validate_fabric(fault("just_booted"), seen_before=True)) == [("unknown", "starting")]
+    assert places(validate_fabric(fault("just_booted"), seen_before=True)) == []
 
 
 def test_a_rack_without_power_is_one_diagnosis():
