@@ -24,9 +24,7 @@ def fabric(tmp_path):
 
 
 def validate(fabric, name="validate_fabric", **variables):
-    # ibsim's adapters are on no PCI bus.
-    usual = {"fabric_sample_seconds": 1, "fabric_opensm_log": fabric.log, "fabric_skip": ["pcie"]}
-    variables = usual | variables
+    variables = {"fabric_sample_seconds": 1, "fabric_opensm_log": fabric.log, **variables}
     return playbook(fabric.folder.parent, name, "-i", ibsim_hosts.inventory(fabric), **variables)
 
 

@@ -16,7 +16,7 @@ from .._model.node import Node, per_node, per_pci_tree
 from .._model.norms import Usual, trait
 from .._model.wording import listed, whole
 from .limits import PCIE_REPLAYS, rise_problem
-from .registry import PASS, Problem, Results, check, fail, good, not_installed, unknown, unread, warn
+from .registry import PASS, Problem, Results, check, fail, good, left_out, unknown, unread, warn
 
 _GTS_BY_GENERATION = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
 _NODES_FOR_A_NORM = 3
@@ -194,7 +194,7 @@ def readable(node: Node) -> Results:
     elif node.facts["pci"] is None or node.gap("pci"):
         yield unread("PCIe paths", "pcie", node.gap("pci"), "they were not gathered")
     elif node.facts["host"]["virtual"] or not any(port["pci"] for _, port in node.rails):
-        yield not_installed("PCIe paths", "pcie", "a guest or a software device shows no PCIe link")
+        yield left_out("PCIe paths", "pcie", "a guest or a software device shows no PCIe link")
     else:
         yield unread("PCIe paths", "pcie", None, "sysfs shows no link for the NICs")
 
