@@ -134,7 +134,7 @@ def dcgm(analysis: Analysis, nodes: Nodes) -> Results:
 def job(analysis: Analysis, nodes: Nodes) -> Results:
     """With the job's own NCCL settings, all nodes together reach the baseline, or else 80% of what the rails
     should give. If they do not and no node is to blame, the shape of the curve names the cause."""
-    for graded in (each for each in analysis.graded if each.trial.case.scope == "job"):
+    for graded in (runs[-1] for runs in analysis.jobs.values()):
         trial, case = graded.trial, graded.trial.case
         details = {
             "aspect": aspect_of(

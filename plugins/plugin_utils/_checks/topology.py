@@ -190,8 +190,8 @@ def switch_lost(fabric: Fabric, cabling: Cabling) -> Results:
 @check("topology.uplinks", on="fabric", by_part=True)
 def uplinks(fabric: Fabric, cabling: Cabling) -> Results:
     """No link between switches that has been seen is gone, and each leaf has as many uplinks as the best
-    leaf of its model. A lost link fails. Fewer uplinks fail if the leaf is more oversubscribed
-    than the others for it, and else warn."""
+    leaf of its model. A lost link fails. Fewer uplinks fail if the leaf is more oversubscribed for it
+    than the others, or than one with no more hosts, and else warn."""
     lost = _lost_links(fabric)
     for near, far in lost.items():
         ago = duration(max(fabric.evidence["time"] - fabric.memory["ports"][near]["time"], 0))
@@ -244,7 +244,7 @@ def _fewer_than_usual(fabric: Fabric, leaves: dict[str, dict[PortId, str]], expl
     usual = max([max(counts, key=lambda count: (counts[count], count)), *({*shared} & counts.keys())])
     whole_leaves = [guid for guid in leaves if len(leaves[guid]) == usual]
     usual_ports = Counter(number for guid in whole_leaves for number in leaves[guid])
-    most_adapters = max(fabric.adapters_on[guid] for guid in whole_leaves)
+    loads = sorted({fabric.adapters_on[guid] for guid in whole_leaves})
     for guid, has in leaves.items():
         if len(has) >= usual:
             yield good(f"all uplinks of {guid}")
@@ -257,7 +257,8 @@ def _fewer_than_usual(fabric: Fabric, leaves: dict[str, dict[PortId, str]], expl
         dark = [key for key in keys if not fabric.peer(key)]
         if is_ethernet(guid) and not (dark and all(map(fabric.is_dark, dark))):
             continue  # A port that is up may lead to a switch that sends no LLDP.
-        starved = fabric.adapters_on[guid] * usual > most_adapters * len(has)
+        load = fabric.adapters_on[guid]
+        starved = load * usual > loads[-1] * len(has) or (load >= loads[0] and load > len(has))
         report = fail if starved else warn
         summary = (
             f"{fabric.names[guid]} has {counted(len(has), 'uplink')}, expected {usual} like other leaves"

@@ -692,6 +692,7 @@ gpu_lost:
     - slow_nvlink
     - nvswitch_error
     - gpu_needs_reset
+    - rails_unclear
   next_step: >-
     Drain the node, save nvidia-bug-report.sh's output, and power-cycle it. If the GPU is lost again, have
     it reseated or replaced.

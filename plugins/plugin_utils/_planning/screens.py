@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._model.load.analysis import Analysis, can_run, circle
 from .._model.load.crossings import LEAST_ROUTES, OTHER_ROUTES, leaves_of, split
+from .._model.load.grading import RESULTS_THAT_PROVE, are_beyond_noise
 from .._model.load.rig import Rig
 from .._model.load.trial import Case
 from . import routes
@@ -120,6 +121,15 @@ def _across(analysis: Analysis, rigs: list[Rig], options: LoadOptions) -> Iterat
             yield from (case.on(*hosts) for case in cases)
 
 
+def _job_again(analysis: Analysis, rigs: list[Rig], options: LoadOptions) -> Iterator[Case]:
+    """While noise can be the reason that it is slow. A comparison is not judged."""
+    idle = {rig["host"] for rig in rigs}
+    for case, runs in analysis.jobs.items():
+        in_doubt = runs[-1].status == "slow" and not are_beyond_noise(runs)
+        if in_doubt and idle.issuperset(case.hosts) and not (case.algorithm or case.queue_pairs):
+            yield case
+
+
 def _suspects(analysis: Analysis, rigs: list[Rig], options: LoadOptions) -> Iterator[Case]:
     """DCGM for a node that is slow by itself, and each rail alone where no perftest has told them apart."""
     by_perftest = {host for lane in analysis.lanes if lane.case.scope == "pair" for host in lane.of}
@@ -153,6 +163,7 @@ SCREENS = (
     Screen("across the spines", routes.across_the_spines, after_follow_ups=False),
     Screen("inside groups", _groups, after_follow_ups=True),
     Screen("across groups", _across, after_follow_ups=True),
+    Screen("the job again", _job_again, after_follow_ups=True, rounds=RESULTS_THAT_PROVE - 1),
     Screen("suspects", _suspects, after_follow_ups=True),
     Screen(OTHER_ROUTES, routes.others, after_follow_ups=True, rounds=LEAST_ROUTES - 1, optional=True),
 )

@@ -94,4 +94,10 @@ def test_links_that_flap_explain_the_changes_that_the_manager_logs_at_their_leaf
 
 def test_nics_whose_gpus_are_gone_are_not_called_missing():
     report = validate_fabric(*[fault("missing_gpu", "su1-n[1-3]", gpu=4)] * 4, hardware="a100")
-    assert causes(report) == [("fail", "gpu_lost")] * 3 + [("unknown", "rails_unclear")]
+    assert causes(report) == [("fail", "gpu_lost")] * 3
+
+
+def test_a_lost_uplink_of_a_small_unit_fails_beside_a_larger_unit():
+    lost = fault("uplink_down", switch="su1-l1", port=35)
+    report = validate_fabric(lost, nodes="su1-n[1-4],su2-n[1-6]", hardware="gb200", spines=4)
+    assert causes(report) == [("fail", "uplink_missing")]

@@ -67,3 +67,18 @@ def test_routes_that_the_time_budget_leaves_out_are_said():
 def test_bad_links_on_most_nodes_do_not_make_the_cluster_slow(planted, cause):
     [report] = judged(planted, seed=[1], noise=0.01, nodes="su1-n[1-4]")
     assert {diagnosis["cause"] for diagnosis in report["diagnoses"]} == {cause}
+
+
+@pytest.mark.parametrize(("recovers", "runs", "verdict"), [(True, 2, "pass"), (False, 6, "fail")])
+def test_a_job_just_under_its_floor_is_run_again(recovers, runs, verdict):
+    fleet, trials = Fleet(nodes="su1-n[1-3]", hardware="h200"), []
+
+    def clock():
+        trials[:] = [trial for trial in fleet.campaign.trials if trial.case.scope == "job"]
+        is_slow = "inside groups" in fleet.campaign.stages and not (recovers and trials)
+        fleet.cluster.noise, fleet.cluster.collectives = 0, 0.88 if is_slow else 1
+        return 1
+
+    baseline = {"test": "nccl", "scope": "job", "nodes": 3, "value": 370}
+    report = fleet.measure(benchmarks=["nccl"], baselines=[baseline], clock=clock).report()
+    assert (len(trials), report["verdict"]) == (runs, verdict)

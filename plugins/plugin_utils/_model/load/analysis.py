@@ -94,6 +94,14 @@ class Analysis:
             if any(each.status == "slow" for each in verdict.evidence)
         }
 
+    @cached_property
+    def jobs(self) -> dict[Case, list[Graded]]:
+        """The runs of each test with a job's own settings. The last one counts."""
+        runs: dict[Case, list[Graded]] = {}
+        for each in (each for each in self.graded if each.trial.case.scope == "job"):
+            runs.setdefault(each.trial.case, []).append(each)
+        return runs
+
     def is_suspect(self, host: str) -> bool:
         return self.rigs[host]["suspect"] or host in self.culprits
 

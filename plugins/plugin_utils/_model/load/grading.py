@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -15,6 +15,7 @@ from .trial import Trial
 
 _OUTLIER_Z = -3.5
 _LOSS_WORTH_A_REPEAT, _NOISE_WORTH_A_REPEAT = 0.1, 2.6
+RESULTS_THAT_PROVE, _LEAST_WEIGHT = 6, 9
 _MOST_NOISE_UNDER_A_FLOOR = 0.15
 _BASELINE_FLOOR = 0.9
 _LATENCY_GAP = 0.35
@@ -85,6 +86,12 @@ class Graded(NamedTuple):
     @property
     def below_floor(self) -> bool:
         return _is_below(self.trial, self.series.floor)
+
+
+def are_beyond_noise(slow: Iterable[Graded]) -> bool:
+    """Slow results add up as the squares of their standard deviations, and each counts for something."""
+    weights = (max(max(each.deviations, 0) ** 2, _LEAST_WEIGHT) for each in slow)
+    return sum(weights) >= RESULTS_THAT_PROVE * _LEAST_WEIGHT
 
 
 def _is_below(trial: Trial, floor: float | None) -> bool:

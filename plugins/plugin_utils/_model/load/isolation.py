@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import chain, combinations
 from typing import Literal, NamedTuple
 
-from .grading import Graded
+from .grading import Graded, are_beyond_noise
 from .rig import Rig, share_a_leaf
 from .trial import Case
 
@@ -20,8 +20,7 @@ _MOST_MEETINGS = 9
 _PARTNERS_WITHOUT_A_GOOD_ONE = 3
 _GOOD_RESULTS_THAT_ACQUIT = 3
 _SLIGHT_LOSS = 0.12
-# Slow results add up as the squares of their standard deviations. Any six are proof.
-_PROOF, _LEAST_WEIGHT, _WORTH_A_WARNING = 54, 9, 4.5
+_WORTH_A_WARNING = 4.5  # Standard deviations.
 _MOST_RUNS_ALONE = 8
 
 
@@ -281,7 +280,7 @@ def _bad_results(meetings: Iterable[Meeting]) -> list[Graded]:
 
 
 def _are_beyond_noise(meetings: Iterable[Meeting]) -> bool:
-    return sum(max(max(each.deviations, 0) ** 2, _LEAST_WEIGHT) for each in _bad_results(meetings)) >= _PROOF
+    return are_beyond_noise(_bad_results(meetings))
 
 
 def _are_slight(meetings: Iterable[Meeting]) -> bool:
