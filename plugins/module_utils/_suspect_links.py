@@ -22,9 +22,9 @@ def cabled_ports(subnet: Subnet) -> list[SubnetPort]:
     ]
 
 
-def suspect_links(subnet: Subnet, named: Collection[str | None]) -> list[tuple[SubnetPort, SubnetPort]]:
-    """Those with rising errors or a low rate, and those of the `named` port GUIDs. The rarest rates come
-    first, so that a fabric of mixed generations does not crowd out its one bad link."""
+def suspect_ends(subnet: Subnet, named: Collection[str | None]) -> list[tuple[int, SubnetPort]]:
+    """Both ends of the links with rising errors, a low rate or a `named` port GUID, each with how many links
+    are like it. The rarest come first, so that mixed generations do not crowd out the one bad link."""
     ports = {(port["node_guid"], port["port"]): port for port in cabled_ports(subnet)}
     links = [
         (port, ports[far])
@@ -42,4 +42,4 @@ def suspect_links(subnet: Subnet, named: Collection[str | None]) -> list[tuple[S
             suspects.append((1, link))
         elif any(shape[1] < lanes or shape[2] < gbps for _, lanes, gbps in (ranked[0], usual[shape[0]])):
             suspects.append((counts[shape], link))
-    return [link for _, link in sorted(suspects, key=lambda suspect: suspect[0])]
+    return [(alike, end) for alike, link in sorted(suspects, key=lambda suspect: suspect[0]) for end in link]

@@ -13,7 +13,7 @@ from ._machine import Machine
 from ._probe import Gap, Job, NotRead, Probe
 from ._routes import Routes
 from ._subnet import Manager, Subnet, SubnetPort, empty_port
-from ._suspect_links import cabled_ports, suspect_links
+from ._suspect_links import cabled_ports, suspect_ends
 from ._text import guid, hexadecimal
 from ._tools import ibdiagnet, iblinkinfo, ibnetdiscover, mlxlink, saquery, sminfo, smpquery
 from ._tools.diags import Address, Origin
@@ -29,6 +29,7 @@ _MOST_MANAGERS = 32
 _INSPECTION_SECONDS = 20.0
 # Reading a switch's module in band takes a second or two.
 _OPTICS_SECONDS = 30.0
+_MOST_SLOW_BY_CHANCE = 16  # More links at one low rate are a design, and their light is not read.
 _PORT_NAME = re.compile(r"(\w[\w.-]*)(?::([1-9]\d{0,2}))?", re.A)
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
@@ -141,9 +142,9 @@ class _Sweep:
         self._routes = Routes(self.subnet) if chassis_of(self.subnet["nodes"]) else None
         self.subnet["managers"] = self._try("managers", self._read_managers)
         self._try("switch_counters", self._read_counters, sample_seconds)
-        ends = [end for link in suspect_links(self.subnet, suspects) for end in link]
-        self._inspect(ends[: 2 * _MOST_INSPECTED_LINKS])
-        self._read_optics(ends)
+        ends = suspect_ends(self.subnet, suspects)
+        self._inspect([end for _, end in ends[: 2 * _MOST_INSPECTED_LINKS]])
+        self._read_optics([end for alike, end in ends if alike <= _MOST_SLOW_BY_CHANCE])
         self.subnet["gaps"] = self._gaps
 
     def _try(self, source: str, read: Callable[..., T], *given: Any) -> T | None:

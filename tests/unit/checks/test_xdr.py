@@ -172,3 +172,12 @@ def test_a_repair_ends_at_the_right_part(tmp_path, broken, part):
     order = drill.run()["order"]
     assert [order[key] for key in ("switch", "switch_port", "cage")] == ["su3-l1", 17, "9/1"]
     assert (drill.finish()["outcome"], drill.outcome["parts"]) == ("done", [part]), drill.text
+
+
+def test_a_tool_that_shows_whole_cables_lacks_no_chip():
+    simulated = cluster(hardware="gb200")
+    evidence = collect(simulated)
+    fabric, _ = sweep_fabric(simulated, evidence)
+    for node in fabric["subnets"][0]["nodes"]:
+        node["description"] = node["description"].replace("MQM9700", "Q3400_RA")
+    assert report_on(evidence, fabric)["verdict"] == "pass"

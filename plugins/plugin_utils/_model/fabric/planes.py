@@ -141,7 +141,13 @@ class _Joining:
         }
 
     def _unseen_chips(self) -> list[Gap]:
-        short = [(chips[0], len(chips)) for chips in self._seen.values() if len(chips) < PLANES]
+        # A tool that shows whole cables has joined the chips itself.
+        planar = {port["node_guid"] for port in self._subnet["ports"] if port["lanes"] == 1}
+        short = [
+            (chips[0], len(chips))
+            for chips in self._seen.values()
+            if len(chips) < PLANES and any(chip["guid"] in planar for chip in chips)
+        ]
         if not short:
             return []
         name = switch_name(self._switch(self._chips[short[0][0]["guid"]].switch)["description"])
