@@ -121,7 +121,7 @@ def _is_every_known_link(links: list[Story], guid: str | None, fabric: Fabric) -
     return (
         len(rails) >= (2 if untraced else _LEAST_NODES)
         and len({story.cause.name for story in rails}) == 1
-        and len(rails) - len(of(rails, *_DOWN)) >= fabric.adapters_on[guid or ""]
+        and len(rails) - len(of(rails, *_DOWN)) >= fabric.adapters_on[guid or ""] > 0
     )
 
 
@@ -191,7 +191,9 @@ def _racks(stories: list[Story], outcome: Outcome) -> Folds:
     racks = units | domains | {host: f"rack {rack}" for host, rack in outcome.racks.items()}
     sizes = Counter(racks.values())
     for causes, shared in ((_WHOLE_NODE, "rack_fault"), (_RACK_WIDE, "rack_nvlink_fault")):
-        for rack, group in grouped(of(stories, *causes), lambda story: [racks.get(story.host)]).items():
+        # The NVLinks of an HGX board end inside its node.
+        sharing = [s for s in of(stories, *causes) if shared == "rack_fault" or s.host in domains]
+        for rack, group in grouped(sharing, lambda story: [racks.get(story.host)]).items():
             hosts = {story.host for story in group}
             only_ssh = all(story.cause.name == "management_path" for story in group)
             if rack and len(hosts) >= _LEAST_NODES and 2 * len(hosts) >= sizes[rack] and _together(group):

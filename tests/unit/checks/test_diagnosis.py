@@ -101,3 +101,21 @@ def test_a_lost_uplink_of_a_small_unit_fails_beside_a_larger_unit():
     lost = fault("uplink_down", switch="su1-l1", port=35)
     report = validate_fabric(lost, nodes="su1-n[1-4],su2-n[1-6]", hardware="gb200", spines=4)
     assert causes(report) == [("fail", "uplink_missing")]
+
+
+def test_two_bad_links_are_not_all_of_a_leaf_that_only_the_plan_shows():
+    blank = {
+        "row": "row 2",
+        "rack": "",
+        "label": "",
+        "cage": "",
+        "from_port": "mlx5_2",
+        "to_device": "su1-l2",
+    }
+    cables = [{**blank, "from_device": f"su1-n{n}", "to_port": f"swp{n}"} for n in range(1, 5)]
+    planted = (
+        fault("flapping_link", "su1-n[1-2]", rail=2),
+        fault("broken_tool", ROCE["nodes"], tool="lldpctl"),
+    )
+    report = validate_fabric(*planted, cables=cables, **ROCE)
+    assert [cause for status, cause in causes(report) if status == "fail"] == ["flapping_link"] * 2

@@ -82,3 +82,9 @@ def test_a_job_just_under_its_floor_is_run_again(recovers, runs, verdict):
     baseline = {"test": "nccl", "scope": "job", "nodes": 3, "value": 370}
     report = fleet.measure(benchmarks=["nccl"], baselines=[baseline], clock=clock).report()
     assert (len(trials), report["verdict"]) == (runs, verdict)
+
+
+def test_nvlink_on_most_hgx_boards_is_not_the_racks_fault():
+    down = fault("nvlink_down", "su1-n[1-3]", gpu=1)
+    [report] = judged(down, seed=[1], noise=0.01, benchmarks=["nccl"], nodes="su1-n[1-4]", hardware="h200")
+    assert blamed(report) == [("fail", "nvlink_down", f"su1-n{n}", "GPU1") for n in (1, 2, 3)]
