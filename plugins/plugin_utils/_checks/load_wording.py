@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._tools.dcgm import DcgmResult
+from .._model.finding import Finding
 from .._model.load.grading import Graded
 from .._model.load.trial import Case, Trial
 from .._model.wording import counted
 from .registry import Problem, fail, warn
 
 _FALLEN = 0.8
+_LIKE_ITS_PEERS = "like its peers"
 
 
 def worst(evidence: Sequence[Graded]) -> Graded:
@@ -48,7 +50,7 @@ def result(graded: Graded, by_floor: bool | None = None) -> str:
         basis = f"by the baseline of {series.baseline:g}" if series.baseline else "for this hardware"
         wanted = f"at {'most' if trial.case.kind == 'write_lat' else 'least'} {series.floor:.4g} {basis}"
     else:
-        wanted = f"about {series.median or 0:.4g} like its peers"
+        wanted = f"about {series.median or 0:.4g} {_LIKE_ITS_PEERS}"
     score = f" (z {graded.z:.1f})" if graded.z is not None and not by_floor else ""
     return f"{title} gives {trial.value:.4g} {trial.case.unit}, expected {wanted}{score}"
 
@@ -88,6 +90,19 @@ def aspect_of(case: Case, *more: str) -> str:
     return "-".join(
         str(part) for part in (case.kind, case.scope, case.memory, case.rail, *more) if part is not None
     )
+
+
+def lacked_by(finding: Finding, trial: Trial) -> float | None:
+    """What like nodes gave, if this is the finding's test and the result is nearer to the finding's.
+    A floor cannot tell that, and a node that is tested with few others has no peers to fall short of."""
+    case, expected, observed = trial.case, finding["expected"], finding["observed"]
+    if case.scope not in ("node", "pair") or f":{aspect_of(case)}-" not in finding["id"]:
+        return None
+    if _LIKE_ITS_PEERS not in finding["summary"]:
+        return None
+    if trial.value is None or not isinstance(expected, int | float) or not isinstance(observed, int | float):
+        return None
+    return expected if expected and abs(trial.value - observed) < abs(trial.value - expected) else None
 
 
 def dcgm_problem(test: DcgmResult, **place: Any) -> Problem:

@@ -136,12 +136,6 @@ class Node:
             (g for g in self.facts["gaps"] if g["source"] == source and device in (None, g["device"])), None
         )
 
-    def why_unread(
-        self, source: str, device: str | None = None, otherwise: str = "it was not gathered"
-    ) -> str:
-        gap = self.gap(source, device)
-        return gap["detail"] if gap else otherwise
-
     def since_seen(self, identity: str, name: str, now: int | None, read_if: str = "") -> Change | None:
         """How a part's counter has moved since the last verdict. None if it has never been read. One that is
         left out while it is zero was read if the counter `read_if` was."""

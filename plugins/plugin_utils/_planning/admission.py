@@ -8,8 +8,8 @@ from typing import Any
 
 from ...module_utils._schedulers.base import NodeState
 from ...module_utils._schedulers.hold import PREFIX
+from .._model import identity
 from .._model.load.rig import Rig
-from . import naming
 from .options import LoadOptions
 from .waves import Call, Plan, Result, ask, ask_all
 
@@ -55,11 +55,11 @@ def read_scheduler(options: LoadOptions, simulated: bool, jobs_of: Sequence[str]
 
 def strangers(rigs: Sequence[Rig], inventory: Sequence[str]) -> dict[str, str]:
     """The hosts for which another host of the inventory has answered, and what shows it."""
-    names = naming.of_inventory([*inventory, *(rig["host"] for rig in rigs)])
+    names = identity.of_inventory([*inventory, *(rig["host"] for rig in rigs)])
     return {
         rig["host"]: why
         for rig in rigs
-        if (why := naming.against_inventory(names, rig["host"], rig["scheduler_name"], rig["hostname"]))
+        if (why := identity.against_inventory(names, rig["host"], rig["scheduler_name"], rig["hostname"]))
     }
 
 
@@ -134,10 +134,10 @@ def _sort_out(admission: Admission, result: Result, options: LoadOptions) -> dic
         for host, rig in admission.idle.items()
     }
     admission.refuse({host: objection(state, options.name) for host, state in states.items()})
-    names = naming.of_scheduler(nodes)
+    names = identity.of_scheduler(nodes)
     admission.refuse(
         {
-            host: naming.against_scheduler(names, states[host], rig["hostname"])
+            host: identity.against_scheduler(names, states[host], rig["hostname"])
             for host, rig in admission.idle.items()
         }
     )

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
+from .._model import identity
 from .._model.load.rig import Rig
 from .._model.wording import host_list
-from . import admission, naming
+from . import admission
 from .corrections import DISRUPTIVE, Corrections, without_qos
 from .options import LoadOptions
 from .waves import Call, Plan, Result, ask_all
@@ -64,7 +65,7 @@ class Configuring:
         ]
         if risky:
             busy = (yield from admission.admit(risky, self._options, _HOLD_MINUTES)).refused
-        strangers |= {host: why for host, why in busy.items() if why.startswith(naming.ANOTHER_MACHINE)}
+        strangers |= {host: why for host, why in busy.items() if why.startswith(identity.ANOTHER_MACHINE)}
         hosts = [host for host in hosts if host not in strangers]
         calls = [Call(host, "_configure_node", self._options_for(host, host in busy)) for host in hosts]
         label = f"{'Configuring' if changes.acting else 'Reading the settings of'} {host_list(hosts)}"

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from .._checks.load_wording import result, rounded, worst
+from .._checks.load_wording import lacked_by, result, rounded, worst
 from .._checks.nccl_log import log_problems
 from .._model.finding import Finding, Layer
 from .._model.load.analysis import can_run
 from .._model.load.grading import Graded, grade
 from .._model.load.rig import Rig, rail_of
+from .._model.load.scatter import Scatter
 from .._model.load.trial import Case, case_as_json, case_from_json
 from .options import LoadOptions
 from .round import Round, both_ways
@@ -111,11 +112,12 @@ class Trying(NamedTuple):
     options: LoadOptions
     drained: Sequence[str]
     before: Callable[[], Plan[None]]
+    open_failures: Sequence[Finding] = ()  # Of the node under repair.
 
 
 def measure(label: str, tests: Mapping[str, Case], trying: Trying) -> Plan[dict[str, Cell]]:
     """Each named test alone. One that its hosts cannot run is recorded so."""
-    rigs, options, drained, before = trying
+    rigs, options, drained, before, open_failures = trying
     able = {
         name: case for name, case in tests.items() if all(can_run(case, rigs[host]) for host in case.hosts)
     }
@@ -126,13 +128,23 @@ def measure(label: str, tests: Mapping[str, Case], trying: Trying) -> Plan[dict[
     if every:
         yield from before()
     trials = yield from Round(every, rigs, options, drained, alone=rigs).run(label, 1)
-    graded = {each.trial.case: each for each in grade(trials, rigs, options.standard)}
+    graded = {
+        each.trial.case: _against(open_failures, each) for each in grade(trials, rigs, options.standard)
+    }
     return {
         name: cell_of([graded[case] for case in cases[name]], rigs)
         if name in cases
         else not_run("a rail that it needs is down, or there is no GPU")
         for name in tests
     }
+
+
+def _against(failures: Sequence[Finding], graded: Graded) -> Graded:
+    """What was slow beside its peers in a run of the fleet is still held against them."""
+    usual = next(filter(None, (lacked_by(finding, graded.trial) for finding in failures)), None)
+    if not usual or graded.status != "good" or graded.below_floor:
+        return graded
+    return Graded(graded.trial, "slow", graded.series._replace(scatter=Scatter(usual)))
 
 
 def bandwidth(rail: int | None, memory: Literal["host", "gpu"], *hosts: str) -> Case:

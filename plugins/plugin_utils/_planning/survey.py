@@ -75,6 +75,7 @@ class Survey:
 
     @property
     def memory(self) -> Memory:
+        """With `last_seen`, what a later survey compares its counters with."""
         return remember(self.fabric, sweep.rail_keys(self.outcome.fabric.nodes.values()))
 
 
@@ -120,6 +121,16 @@ def survey(
     fabric = yield from _sweep(
         evidence, declared, nothing_yet(now, _without_counts(memory) if afresh else memory), site
     )
+    return _judged(site, evidence, fabric)
+
+
+def looking_back(site: Site, seen: Survey, host: str, last_seen: dict[str, Observation]) -> Survey:
+    """The same readings, with one host's counters and log judged from another moment on."""
+    return _judged(site, seen.evidence | {host: {**seen.evidence[host], "last_seen": last_seen}}, seen.fabric)
+
+
+def _judged(site: Site, evidence: dict[str, Evidence], fabric: FabricEvidence) -> Survey:
+    declared = {host: site.declared(host) for host in evidence}
     outcome = run_checks(list(evidence.values()), declared, fabric, site.intent, norms=site.norms)
     return Survey(evidence, fabric, outcome, site.simulated)
 

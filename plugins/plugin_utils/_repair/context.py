@@ -80,6 +80,10 @@ class Context:
     def node(self) -> str:
         return self.options.node
 
+    @property
+    def open_failures(self) -> list[Finding]:
+        return [each for each in self.earlier.findings if each["status"] == "fail"] if self.earlier else []
+
     def accepts(self, what: str) -> bool:
         return what in (self.options.accept or ())
 

@@ -7,7 +7,8 @@ from functools import partial
 
 from ...module_utils._facts import Facts
 from ...module_utils._schedulers.base import NodeState
-from .._planning import admission, naming
+from .._model import identity
+from .._planning import admission
 from .._planning.decoupling import Bench
 from .._planning.matrix import Trying
 from .._planning.waves import CONTROLLER, Call, Plan, ask
@@ -32,34 +33,36 @@ def prove_identity(context: Context, facts: Facts | None) -> None:
     if not facts or not hostname:
         return
     own, before = (context.node, context.site.scheduler_name(context.node)), context.opened_on
-    _refuse(context, naming.against_inventory(naming.of_inventory(context.site.hosts), *own, hostname))
+    _refuse(context, identity.against_inventory(identity.of_inventory(context.site.hosts), *own, hostname))
     # One that calls itself by the node's name is the node, whatever was changed in it.
-    if not before or context.options.node_replaced or naming.likeness(hostname, own):
+    if not before or context.options.node_replaced or identity.likeness(hostname, own):
         return
     was, old, new = before["host"]["hostname"], _parts(before), _parts(facts)
-    if was and not naming.likeness(hostname, [was]):
+    if was and not identity.likeness(hostname, [was]):
         seen = f"its host name is {hostname}, and was {was}"
     elif old and new and old.isdisjoint(new):
         seen = "it has none of the NICs and GPUs that it had"
     else:
         return
     how = "Correct its ansible_host or, if it was replaced, set fabric_node_replaced"
-    _refuse(context, f"{naming.ANOTHER_MACHINE}: {seen} when the repair was opened. {how}")
+    _refuse(context, f"{identity.ANOTHER_MACHINE}: {seen} when the repair was opened. {how}")
 
 
 def prove_to_scheduler(context: Context, state: NodeState, nodes: Mapping[str, NodeState]) -> None:
     """The node that is drained or resumed is the machine whose fault the journal has."""
     if context.opened_on and not context.options.node_replaced:
         host = context.opened_on["host"]
-        _refuse(context, naming.against_scheduler(naming.of_scheduler(nodes), state, host["hostname"] or ""))
-        _refuse(context, naming.against_boot(nodes, state, host["boot_id"]))
+        _refuse(
+            context, identity.against_scheduler(identity.of_scheduler(nodes), state, host["hostname"] or "")
+        )
+        _refuse(context, identity.against_boot(nodes, state, host["boot_id"]))
 
 
 def wait_unless_idle(context: Context, why: str | None) -> None:
     """`why` is admission's objection to the node. One that cannot take load can still be mended."""
     if not why or why.startswith(admission.GPUS_SILENT):
         return
-    if why.startswith(naming.ANOTHER_MACHINE):
+    if why.startswith(identity.ANOTHER_MACHINE):
         _refuse(context, why)
     unread = why.startswith(admission.GPUS_UNREAD)
     if not (unread and context.accepts("unread_gpus")):
@@ -78,4 +81,5 @@ def still_idle(context: Context, bench: Bench) -> Plan[None]:
 
 
 def carefully(context: Context, bench: Bench) -> Trying:
-    return Trying(bench.rigs, context.site.options, bench.drained, partial(still_idle, context, bench))
+    idle = partial(still_idle, context, bench)
+    return Trying(bench.rigs, context.site.options, bench.drained, idle, context.open_failures)

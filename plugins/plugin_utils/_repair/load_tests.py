@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from .._checks.load_wording import aspect_of
 from .._model.load.rig import share_a_leaf
 from .._model.load.trial import Case, case_from_json
-from .._planning.decoupling import Bench
+from .._planning.decoupling import Bench, failures_of
 from .._planning.matrix import Cell, between_partners, measure, not_run
 from .._planning.waves import Plan
-from .context import Context
+from .context import Context, Stop
 from .guards import carefully
 
 # A rail that is slow half the time would pass one test in four.
@@ -44,13 +45,15 @@ def _worst(
     return cells
 
 
-def run_tests(context: Context, bench: Bench, label: str, tests: Tests, samples: int = 1) -> Plan[Cells]:
-    """Each on the node and as many partners as it needs."""
+def run_tests(
+    context: Context, bench: Bench, label: str, tests: Tests, samples: int = 1, of_a_fault: bool = False
+) -> Plan[Cells]:
+    """Each on the node and as many partners as it needs. Those `of_a_fault` were pinned on it before."""
     cells = yield from _worst(context, bench, label, tests, [context.node, *bench.partners], samples)
-    return (yield from cross_check(context, bench, cells))
+    return (yield from cross_check(context, bench, cells, of_a_fault))
 
 
-def cross_check(context: Context, bench: Bench, cells: Cells) -> Plan[Cells]:
+def cross_check(context: Context, bench: Bench, cells: Cells, of_a_fault: bool = False) -> Plan[Cells]:
     """The cells, without the low ones that follow a partner, do not repeat, or are low without the node."""
     cases = {name: case_from_json(cell["case"]) for name, cell in cells.items() if cell["case"]}
     low = {
@@ -66,19 +69,21 @@ def cross_check(context: Context, bench: Bench, cells: Cells) -> Plan[Cells]:
     alone = {name: case for name, case in low.items() if len(case.hosts) == 1}
     groups = {name: case for name, case in low.items() if len(case.hosts) > 2}
     checked = yield from _once(context, bench, "Repeating", alone, [context.node])
-    checked |= yield from _with_another_partner(context, bench, pairs, cells)
+    checked |= yield from _with_another_partner(context, bench, pairs, cells, of_a_fault)
     first, cells = (
         cells,
         cells | {name: cell for name, cell in checked.items() if cell["status"] != "not_run"},
     )
     still_low = {name: case for name, case in pairs.items() if cells[name]["status"] == "low"}
     without = yield from _once(context, bench, "Repeating without the node", groups, bench.partners)
-    if len(bench.partners) > 1:  # With fewer, the operator has accepted a smaller test.
+    if len(bench.partners) > 1:  # With fewer, the fault is known to be the node's.
         without |= yield from _between_partners(context, bench, still_low, [first, cells])
     return cells | _undecided(context, cells, without)
 
 
-def _with_another_partner(context: Context, bench: Bench, pairs: Tests, cells: Cells) -> Plan[Cells]:
+def _with_another_partner(
+    context: Context, bench: Bench, pairs: Tests, cells: Cells, of_a_fault: bool
+) -> Plan[Cells]:
     node, first = context.node, {host for case in pairs.values() for host in case.hosts}
     rail = next((case.rail for case in pairs.values() if case.scope == "pair"), None)
 
@@ -95,14 +100,28 @@ def _with_another_partner(context: Context, bench: Bench, pairs: Tests, cells: C
         )
     for name in (name for name in pairs if (second.get(name) or cells[name])["status"] != "good"):
         if name not in second or second[name]["status"] == "not_run":
-            context.require(
-                [f"{cells[name]['reading']}, and that takes a second partner to pin on it"], "partner"
-            )
+            doubt = f"{cells[name]['reading']}, and that takes a second partner to pin on it"
         elif not any(map(is_near, {*first, others[0]} - {node})):
-            context.require(
-                [f"{cells[name]['reading']}, and only a partner on its leaf rules out the uplinks"], "partner"
-            )
+            doubt = f"{cells[name]['reading']}, and only a partner on its leaf rules out the uplinks"
+        else:
+            continue
+        is_low = "low" in (cells[name]["status"], second.get(name, cells[name])["status"])
+        # No acceptance makes it the node's fault, or makes the node good.
+        if is_low and not of_a_fault and not _is_known(context, bench, pairs[name]):
+            raise Stop("waiting", f"{node} needs another idle, healthy partner: {doubt}.", "partner")
+        context.require([doubt], "partner")
     return second
+
+
+def _is_known(context: Context, bench: Bench, case: Case) -> bool:
+    """Whether this very test has failed the node in a run of the fleet, or any check has failed its rail."""
+    failures = (*context.open_failures, *failures_of(bench.seen, context.node))
+    return any(
+        f":{aspect_of(case)}-" in each["id"] or ("rail" in end and case.rail in (None, end["rail"]))
+        for each in failures
+        if each["cause"] != "slow_rail_or_route"
+        for end in each["ends"][:1]
+    )
 
 
 def _between_partners(context: Context, bench: Bench, tests: Tests, rounds: Sequence[Cells]) -> Plan[Cells]:

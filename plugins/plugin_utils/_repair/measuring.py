@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._model import identity
 from .._model.wording import listed
-from .._planning import naming
 from .._planning.decoupling import Bench, run_matrix, set_up
 from .._planning.matrix import Matrix
 from .._planning.survey import MOST_PARTNERS
@@ -30,7 +30,7 @@ def bench_for(
     guards.prove_identity(context, bench.seen.evidence[node]["facts"])
     if node not in bench.seen.rigs:
         failure = bench.seen.evidence[node]["failure"]
-        why = failure["detail"] if failure else naming.ANOTHER_MACHINE
+        why = failure["detail"] if failure else identity.ANOTHER_MACHINE
         raise Stop("waiting", f"{node} gives no facts: {why}", "node")
     guards.wait_unless_idle(context, bench.refused.get(node))
     return bench

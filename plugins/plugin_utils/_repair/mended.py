@@ -117,7 +117,7 @@ def _repeat_tests(context: Context, bench: Bench, fault: Fault) -> Plan[Sequence
     too_few = len(bench.partners) + 1 < scale
     smaller = [f"its test on {scale} nodes, for want of idle and healthy ones"] if too_few else []
     context.require(smaller, "partner")
-    cells = yield from run_tests(context, bench, "Measuring again", tests, SAMPLES)
+    cells = yield from run_tests(context, bench, "Measuring again", tests, SAMPLES, of_a_fault=True)
     low, good, not_run = (
         [cell["reading"] for cell in cells.values() if cell["status"] == status]
         for status in ("low", "good", "not_run")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._checks.reread import Reread, Subject, needs
 from .._model.finding import Finding
 from .._planning.admission import scheduler_call
-from .._planning.survey import Survey, survey, with_peers
+from .._planning.survey import Survey, looking_back, survey, with_peers
 from .._planning.sweep import rail_keys
 from .._planning.waves import CONTROLLER, Call, ask
 from . import faults as faults_of
@@ -28,6 +28,8 @@ def last_look(context: Context, repair: Repair, verification: Event) -> Step:
     guards.prove_identity(context, seen.evidence[node]["facts"])
     if changed := hardware.changes(verification["identities"], hardware.identities(seen, node, None)):
         return {"event": "verification_lapsed", "why": f"{hardware.WORDS[changed[0]]} changed since"}
+    if "last_seen" in verification:
+        seen = looking_back(site, seen, node, verification["last_seen"])
     if faults := faults_of.seen_in(seen, node):
         return {"event": "verification_lapsed", "why": faults[0]["summary"]}
     fixed = _fixed(context, repair, verification, seen)

@@ -9,7 +9,7 @@ from .._model.finding import End
 from .._model.wording import listed
 from .._planning.waves import CONTROLLER, Call, Plan, ask
 from . import faults as faults_of
-from . import hardware, neighbours, window
+from . import hardware, neighbours, resets, window
 from .context import Context, Step, Stop
 from .journal import Event, Fault, Repair
 from .ladder import ACTIONS, Action, remaining
@@ -152,6 +152,13 @@ def measure_step(context: Context, repair: Repair, begun: Event) -> Step:
         return {"event": "step_not_seen", "step": begun["step"], "why": unchanged}
     measured = yield from measure_again(context, repair, bench, fault)
     yield from neighbours.release(context, bench, begun["neighbours"])
+    # An order that is declined may have been met by a reset by hand, which the verification then tests.
+    reset = resets.dealt_with(fault, bench.seen, context.node) if action.order or not problem else {}
+    if not reset and all(other["key"] != fault["key"] for other in measured.faults):
+        for still in (
+            each for each in resets.unreset(context, repair, bench.seen) if each["key"] == fault["key"]
+        ):
+            measured = Measured([still, *measured.faults], still["readings"])
     gone = all(other["key"] != begun["key"] for other in measured.faults)
     doubt = _other_changes(action, begun, now) or (_why_unproven(begun, problem, measured) if gone else None)
     result = (
@@ -168,6 +175,7 @@ def measure_step(context: Context, repair: Repair, begun: Event) -> Step:
         "readings": [problem] if result == "not_run" else measured.readings,
         "ruled_out": action.part if result == "no_change" else None,
         "faults": measured.faults,
+        **reset,
     }
 
 
@@ -199,7 +207,8 @@ def measure_unasked(context: Context, repair: Repair, fault: Fault) -> Plan[Even
     faults, readings, doubt = yield from measure_again(context, repair, bench, fault)
     if doubt or any(other["key"] == fault["key"] for other in faults):
         return None
-    return {"event": "mended_otherwise", "key": fault["key"], "readings": readings, "faults": faults}
+    reset = resets.dealt_with(fault, bench.seen, context.node)
+    return {"event": "mended_otherwise", "key": fault["key"], "readings": readings, "faults": faults, **reset}
 
 
 def _not_seen(action: Action, begun: Event, now: Any, changed: list[str]) -> str | None:

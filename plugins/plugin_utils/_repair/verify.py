@@ -11,7 +11,7 @@ from .._planning.screens import collective
 from .._planning.survey import MOST_PARTNERS, Survey
 from .._planning.waves import Call, Plan, ask
 from . import faults as faults_of
-from . import hardware, window
+from . import hardware, resets, window
 from .context import Context, Step, Stop
 from .journal import Event, Fault, Repair
 from .load_tests import run_tests
@@ -28,7 +28,7 @@ def verify(context: Context, repair: Repair) -> Step:
     node, repeated = context.node, _tests_that_failed(context, repair)
     scale = max((len(case.hosts) for case in repeated.values()), default=2)
     bench = yield from bench_for(context, count=max(scale, MOST_PARTNERS))
-    if faults := faults_of.seen_in(bench.seen, node):
+    if faults := faults_of.seen_in(bench.seen, node) or resets.unreset(context, repair, bench.seen):
         return _failed(faults)
     blind_spots(context, repair, bench.seen)
     if shared := faults_of.failures(bench.seen.diagnoses, node, shared=True):
@@ -69,6 +69,7 @@ def verify(context: Context, repair: Repair) -> Step:
         "cabling": list(_cabling(repair, after, node)),
         "progress": (yield from _progress(context)),
         "identities": hardware.identities(after, node, None),
+        "last_seen": after.last_seen(node),
     }
 
 

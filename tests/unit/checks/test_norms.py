@@ -145,6 +145,13 @@ def test_one_machine_under_two_names_is_counted_once():
     )
 
 
+def test_hosts_whose_names_differ_only_in_the_domain_are_told_apart():
+    one, other = collect(cluster(nodes="su1-n[1-2]"))
+    one["host"], other["host"] = "n1.a.example", "n1.b.example"
+    one["facts"]["host"]["hostname"], other["facts"]["host"]["hostname"] = "n1.b.example", "n1.a.example"
+    assert {cause for _, cause, *_ in blamed(report_on([one, other]))} == {"wrong_machine"}
+
+
 def test_two_addresses_of_one_machine_are_both_in_doubt():
     first = collect(cluster())[0]
     report = judge([first | {"host": address} for address in ("192.0.2.1", "192.0.2.2")], {})

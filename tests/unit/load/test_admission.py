@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.railcheck.fabric.plugins.module_utils._load import gpu_users
 from ansible_collections.railcheck.fabric.plugins.module_utils._machine import LocalMachine
 from ansible_collections.railcheck.fabric.plugins.module_utils._probe import Probe
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._planning import naming
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model import identity
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator import modules
 from support import campaign
 from support.campaign import Fleet
@@ -97,11 +97,11 @@ def test_no_load_goes_to_a_machine_that_answers_for_another():
     ],
 )
 def test_only_another_hosts_name_contradicts_a_name(host, scheduler_name, hostname, wrong):
-    names = naming.of_inventory(["n1.a.example", "n1.b.example", "n2", "n3", "10.0.0.7", "localhost"])
-    assert bool(naming.against_inventory(names, host, scheduler_name, hostname)) == wrong
+    names = identity.of_inventory(["n1.a.example", "n1.b.example", "n2", "n3", "10.0.0.7", "localhost"])
+    assert bool(identity.against_inventory(names, host, scheduler_name, hostname)) == wrong
 
 
 @pytest.mark.parametrize(("ids", "wrong"), [("ab", False), ("ba", True), ("aa", False), ("bc", False)])
 def test_a_boot_id_that_the_scheduler_has_only_for_another_node_is_that_nodes(ids, wrong):
     nodes = {name: {"name": name, "boot_id": boot} for name, boot in zip(("n1", "n2"), ids, strict=True)}
-    assert bool(naming.against_boot(nodes, nodes["n1"], "a")) == wrong
+    assert bool(identity.against_boot(nodes, nodes["n1"], "a")) == wrong
