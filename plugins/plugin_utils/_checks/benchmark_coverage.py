@@ -40,6 +40,22 @@ def plausible(analysis: Analysis, nodes: Nodes) -> Results:
         yield warn("low_baseline", summary, rounded(expected), baseline, aspect=f"{title}-{baseline:g}")
 
 
+@check("benchmark.floor", on="benchmarks")
+def floor(analysis: Analysis, nodes: Nodes) -> Results:
+    """Each benchmark that was asked for has a floor, from the hardware's profile or the baseline. Without
+    one it warns, since peers cannot show that all nodes are slow."""
+    has_one: dict[str, bool] = {}
+    for each in (each for each in analysis.graded if each.status == "good"):
+        case = each.trial.case
+        if case.benchmark in analysis.campaign.required and case.scope != "job":
+            has_one[case.title] = has_one.get(case.title, True) and each.series.floor is not None
+    why = "none is known for this hardware, so the nodes were only compared with each other"
+    advice = "Record a baseline with discover_fabric on nodes that you trust, and give it as fabric_baseline."
+    for title, found in has_one.items():
+        details = {"source": "floors", "next_step": advice, "aspect": title}
+        yield PASS if found else unknown(f"the floor of {title}", why, required=False, **details)
+
+
 @check("benchmark.coverage", on="benchmarks")
 def coverage(analysis: Analysis, nodes: Nodes) -> Results:
     """Each benchmark that was asked for ran on every idle node, and there was at least one. Otherwise the
@@ -84,17 +100,3 @@ def _gaps(analysis: Analysis) -> Results:
             yield unknown(title, why, required=case.memory != "gpu", ends=[known(node=host)], aspect=title)
         if not gaps:
             yield PASS
-
-
-def was_repeated(analysis: Analysis, check: str, finding_id: str, host: str | None) -> bool:
-    """Whether the test that gave a finding has a result in this run too."""
-    cases = {
-        trial.case.on() if host else trial.case.on()._replace(rail=None)
-        for trial in analysis.campaign.trials
-        if trial.value is not None and (not host or host in trial.case.hosts)
-    }
-    if check == "benchmark.job":
-        return any(case.scope == "job" for case in cases)
-    if check in ("benchmark.coverage", "benchmark.plausible"):
-        return bool(cases)
-    return any(f":{aspect_of(case)}-" in f"{finding_id}-" for case in cases)

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 from .._model.fabric.evidence import port_key
 from .._model.finding import End, Finding
 from .._model.node import Node
-from .benchmark_coverage import was_repeated
 from .gaps import family_of
 from .registry import Check, Good, Problem
+from .retested import was_retested
 from .runner import CHECKS, Outcome, results_on
 
 _QUIET_SECONDS = 86400
@@ -55,12 +55,12 @@ class Subject(NamedTuple):
     ends: Sequence[End]
     cause: str = ""
     nodes: int = 0  # How many the run had, if it is about no one host.
+    finding: Finding | None = None
 
     @classmethod
     def of(cls, finding: Finding, nodes: int = 0) -> Subject:
-        return cls(
-            finding["id"], finding["host"], finding["device"], finding["ends"], finding["cause"], nodes
-        )
+        place = finding["host"], finding["device"], finding["ends"]
+        return cls(finding["id"], *place, finding["cause"], nodes, finding)
 
     @classmethod
     def on(cls, node: Node, finding_id: str) -> Subject:
@@ -119,10 +119,10 @@ class Reread:
 
     def _under_load(self, subject: Subject) -> bool:
         analysis = self._outcome.analysis
-        if not analysis or self._is_unknown(subject):
+        if not analysis or not subject.finding or self._is_unknown(subject):
             return False
-        enough = bool(subject.ends) or self.is_as_wide(subject, len(analysis.campaign.rigs))
-        return enough and was_repeated(analysis, subject.check, subject.id, subject.host)
+        as_wide = self.is_as_wide(subject, len(analysis.campaign.rigs))
+        return was_retested(analysis, subject.finding, as_wide, whole_fleet=not self._fabric.left_out)
 
     def is_as_wide(self, subject: Subject, nodes: int) -> bool:
         """As the run that found it, unless the fleet has become smaller."""

@@ -47,5 +47,6 @@ SOURCES = {
     "previous_boot": Source("The kernel's log of the boot before, in a triage"),
     "ras": Source("Whether a running job moves, by NCCL's RAS", to_get="Install ncclras, from NCCL 2.24 on."),
     "routes": Source("The benchmarks of further routes across the spines, where time is short"),
+    "floors": Source("A floor for a benchmark that has none in the hardware's profile or the baseline"),
     "busy_nodes": Source("Benchmarks of the nodes that have a job"),
 }
