@@ -128,8 +128,8 @@ def test_rails_that_are_separate_subnets_are_each_swept(tmp_path):
     with Fabric(tmp_path / "lab", nodes=3, rails=2, nodes_per_leaf=3, spines=0) as fabric:
         fabric.log = fabric.start_manager(rail=0)
         run = validate(fabric)
-    [diagnosis] = run.report["diagnoses"]
-    assert diagnosis["summary"] == "No subnet manager: the subnet of su1-l1", run.output
+    summaries = [diagnosis["summary"] for diagnosis in run.report["diagnoses"]]
+    assert summaries == ["No subnet manager: the subnet of su1-l1", "Not measured"], run.output
     assert run.report["measured"]["links"] == 6
 
 

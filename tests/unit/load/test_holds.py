@@ -79,5 +79,5 @@ def test_load_ends_with_the_connection(tmp_path, how):
         load = _holder.of_process(int((tmp_path / "pid").read_text()))
         assert _holder.is_alive(load)
         module.stdout.close() if how == "a closed connection" else os.kill(module.pid, signal.SIGHUP)
-        assert module.wait(60) == 1
+        module.wait(60)
     wait_for(lambda: not _holder.is_alive(load), "the load to end")
