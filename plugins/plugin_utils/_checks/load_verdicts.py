@@ -44,6 +44,8 @@ def verdict_problems(
     case, shown, hosts = lane.case, worst(verdict.evidence), verdict.hosts
     said, place = result(shown), host_list(hosts)
     problem = fail("", said, reference(shown), rounded(shown.trial.value), aspect=aspect_of(case, *hosts[:2]))
+    if (shown.z or 0) < -NOISE_REACH:
+        problem = replace(problem, peers=rounded(shown.series.median))
     if shown.trial.wrong_values:
         ends = [end_on(nodes, hosts[0])] if verdict.kind == "host" else []
         yield replace(

@@ -13,7 +13,6 @@ from .._model.wording import counted
 from .registry import Problem, fail, warn
 
 _FALLEN = 0.8
-_LIKE_ITS_PEERS = "like its peers"
 
 
 def worst(evidence: Sequence[Graded]) -> Graded:
@@ -50,7 +49,7 @@ def result(graded: Graded, by_floor: bool | None = None) -> str:
         basis = f"by the baseline of {series.baseline:g}" if series.baseline else "for this hardware"
         wanted = f"at {'most' if trial.case.kind == 'write_lat' else 'least'} {series.floor:.4g} {basis}"
     else:
-        wanted = f"about {series.median or 0:.4g} {_LIKE_ITS_PEERS}"
+        wanted = f"about {series.median or 0:.4g} like its peers"
     score = f" (z {graded.z:.1f})" if graded.z is not None and not by_floor else ""
     return f"{title} gives {trial.value:.4g} {trial.case.unit}, expected {wanted}{score}"
 
@@ -95,14 +94,12 @@ def aspect_of(case: Case, *more: str) -> str:
 def lacked_by(finding: Finding, trial: Trial) -> float | None:
     """What like nodes gave, if this is the finding's test and the result is nearer to the finding's.
     A floor cannot tell that, and a node that is tested with few others has no peers to fall short of."""
-    case, expected, observed = trial.case, finding["expected"], finding["observed"]
+    case, peers, observed = trial.case, finding.get("peers"), finding["observed"]
     if case.scope not in ("node", "pair") or f":{aspect_of(case)}-" not in finding["id"]:
         return None
-    if _LIKE_ITS_PEERS not in finding["summary"]:
+    if trial.value is None or not peers or not isinstance(observed, int | float):
         return None
-    if trial.value is None or not isinstance(expected, int | float) or not isinstance(observed, int | float):
-        return None
-    return expected if expected and abs(trial.value - observed) < abs(trial.value - expected) else None
+    return peers if abs(trial.value - observed) < abs(trial.value - peers) else None
 
 
 def dcgm_problem(test: DcgmResult, **place: Any) -> Problem:

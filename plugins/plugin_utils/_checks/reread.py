@@ -86,6 +86,11 @@ class Reread:
         self._unknown = {(f["check"], f["host"]) for f in outcome.findings if f["status"] == "unknown"}
         # The driver numbers what is left anew, so a name may now be another part's.
         self._renumbered = {f["host"] for f in outcome.findings if f["cause"] in ("rail_missing", "gpu_lost")}
+        self._unread = {
+            f["host"]
+            for f in outcome.findings
+            if f["status"] == "unknown" and f.get("source") in (None, "ports", "gpus", "host", "gpu")
+        }
         self._failing = {f["host"] for f in outcome.findings if f["status"] == "fail"}
         self._blind = {(family_of(check), host) for check, host in self._unknown}
         self._parts: dict[str, set[str]] = {}
@@ -146,6 +151,8 @@ class Reread:
             yield from filter(None, map(self._fabric.key_for, ports) if self._is_there(subject, node) else ())
             return
         yield from filter(None, [subject.cause, subject.host])
+        if subject.host in (*self._fabric.hosts, *self._fabric.left_out):
+            return  # The switch's end does not speak for a node that was not read.
         for end in (end for end in subject.ends if "node" not in end):
             if "guid" in end:
                 yield port_key(end["guid"], end["port"]) if "port" in end else end["guid"]
@@ -185,19 +192,33 @@ class Reread:
     def no_longer_applies(self, subject: Subject) -> bool:
         """As when a port is declared to be no rail, or a copper cable has replaced an optic."""
         node, check = self._fabric.nodes.get(subject.host or ""), check_named(subject.check)
+        if family_of(subject.check) == "subnet" and not subject.host and self._has_only_ethernet():
+            return True
         if node is None or check is None:
             return self._is_forgotten(subject)
         spares = {port["name"] for port in node.ports} - {port["name"] for _, port in node.rails}
         if subject.device in spares and node.declared.rails:
             return True
         if subject.device and not self._is_there(subject, node):
-            return False
+            return check.scope != "benchmarks" and self._has_no_such_part(subject, node)
         if check.name == "topology.cable":
             planned = self._outcome.cabling.partners.keys()
             return bool(planned) and planned.isdisjoint(self._names(subject, node))
         blind = not self._blind.isdisjoint([(family_of(check.name), node.name), ("host", node.name)])
         doubtful = blind or node.name in self._failing or check.scope not in ("node", "rail", "gpu")
         return not doubtful and not results_on(node, check.name, subject.device)
+
+    def _has_only_ethernet(self) -> bool:
+        fabric = self._fabric
+        layers = {port["link_layer"] for node in fabric.nodes.values() for _, port in node.rails}
+        return layers == {"Ethernet"} and not fabric.left_out and len(fabric.nodes) == len(fabric.hosts)
+
+    def _has_no_such_part(self, subject: Subject, node: Node) -> bool:
+        """On a node that lacks nothing, as after its devices were renamed or it was declared smaller."""
+        first = subject.ends[0] if subject.ends else End()
+        names = [*(port["name"] for port in node.ports), *(f"GPU{gpu['index']}" for gpu in node.gpus)]
+        whole = node.name not in self._renumbered | self._unread and node.facts["ports"] is not None
+        return whole and ("rail" in first or "gpu" in first) and subject.device not in names
 
 
 def _parts_of(results: Iterable[Problem | Good | None]) -> set[str]:

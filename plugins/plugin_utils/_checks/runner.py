@@ -204,6 +204,8 @@ def finding_of(check: str, problem: Problem, place: End) -> Finding:
     )
     if problem.source:
         finding["source"] = problem.source
+    if problem.peers:
+        finding["peers"] = problem.peers
     return finding
 
 

@@ -30,12 +30,13 @@ class End(TypedDict, total=False):
     label: str
 
 
-class _OfAnUnknown(TypedDict, total=False):
-    source: str  # The entry of `fabric_skip` that accepts this gap.
+class _Sometimes(TypedDict, total=False):
+    source: str  # Of an unknown: the entry of `fabric_skip` that accepts this gap.
     skipped: bool  # It was left out on purpose, and does not touch the verdict.
+    peers: float  # Of a benchmark's result that stood out: the median of like nodes.
 
 
-class Finding(_OfAnUnknown):
+class Finding(_Sometimes):
     """One check's result on one thing. `required` marks an unknown that makes the run incomplete."""
 
     id: str

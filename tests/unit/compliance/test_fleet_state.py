@@ -130,6 +130,34 @@ def test_a_node_checked_alone_is_not_blamed_for_its_dead_leaf(site):
     assert {d["shared"] for d in site.validate(off, only=["su1-n2"])["diagnoses"]} == {True}
 
 
+@pytest.mark.parametrize("unread", [{"only": ["su2-n1"]}, {}], ids=["left out", "unreachable"])
+def test_a_switch_does_not_clear_a_node_that_was_not_read(tmp_path, unread):
+    site = Site(tmp_path, hardware="gb200", nodes="su[1-2]-n[1-3]", link_layer="Ethernet")
+    storm = fault("pause_storm", rail=0)
+    site.validate(storm, sweep=True)
+    site.validate(storm, fault("unreachable"), sweep=True, days_later=2, **unread)
+    assert site.open_findings()["roce.traffic:su1-n2:mlx5_0:storm"] == "fail"
+
+
+@pytest.mark.parametrize("change", [{"device_names": "renamed"}, {"link_layer": "Ethernet"}], ids=str)
+def test_a_finding_does_not_outlive_what_it_was_about(site, change):
+    site.validate(fault("slow_link", rail=1), fault("second_master"), sweep=True)
+    site.shape |= change
+    site.validate(sweep=True, days_later=9)
+    assert site.open_findings() == {}
+
+
+@pytest.mark.parametrize(
+    "blind",
+    [fault("missing_gpu", gpu=3), fault("broken_tool", tool="nvidia-smi", how="hung")],
+    ids=["lost", "unread"],
+)
+def test_a_part_that_is_lost_or_unread_keeps_its_findings(site, blind):
+    site.validate(fault("nvlink_down", gpu=3))
+    site.validate(blind, declared={"skip": ["gpus"]})
+    assert "gpu.nvlink:su1-n2:GPU3" in site.open_findings()
+
+
 def test_a_rule_that_was_deleted_no_longer_fails_a_run(site):
     rule = {"name": "never", "that": "length(rails) > `9`"}
     assert site.validate(declared={"custom_rules": [rule]})["verdict"] == "fail"

@@ -19,6 +19,7 @@ def benchmark(site, *faults, only=None, **given):
     ("planted", "benchmarks", "blind"),
     [
         (fault("slow_gpu", gpu=1), ["gemm"], ["su1-n2"]),
+        (fault("slow_nvlink", share=0.855), ["nccl"], ["su1-n2"]),
         (fault("failing_gpu", gpu=1), ["dcgm"], ["su1-n1"]),
         (fault("no_verbs_library"), ["nccl"], ["su1-n2"]),
         (fault("slow_rail", rail=1), ["perftest"], ["su1-n1", "su1-n2"]),
