@@ -1,12 +1,13 @@
 """The cause that each kind of fault must be given, and whether it must fail the run."""
 
 _KINDS_BY_CAUSE = {
-    "degraded_optical_path": "weak_lane degraded_optic",
+    "degraded_optical_path": "weak_lane degraded_optic weak_host_optic",
+    "weak_switch_optic": "weak_switch_optic",
     "module_environment": "hot_optic",
     "degraded_link": "slow_link narrow_link narrow_uplink",
     "link_down": "link_down",
     "flapping_link": "flapping_link",
-    "link_errors": "symbol_errors crc_errors errors_at_the_switch uplink_errors",
+    "link_errors": "symbol_errors crc_errors errors_at_the_switch uplink_errors plane_errors",
     "port_not_configured": "port_in_init",
     "port_configured_slow": "port_configured_slow",
     "fec_setting": "fec_mismatch",
@@ -35,6 +36,10 @@ _KINDS_BY_CAUSE = {
     "gpu_needs_reset": "gpu_firmware_hang",
     "application_error": "application_xid",
     "nvlink_down": "nvlink_down",
+    "nvswitch_error": "nvswitch_error",
+    "imex_not_ready": "imex_stopped imex_outdated no_imex_channel",
+    "outside_nvlink_domain": "other_clique",
+    "data_direct_acs": "data_direct_acs",
     "nvlink_errors": "nvlink_errors",
     **{f"nic_{what}": f"nic_{what}" for what in ("trust", "dscp_map", "pfc", "ecn", "mtu")},
     **{f"switch_{what}": f"switch_{what}" for what in ("trust", "dscp_map", "ecn", "mtu")},
@@ -79,7 +84,7 @@ _IN_ONE_RACK = {"unit_powered_off": {"rack_fault"}}
 # docs/checks.md has these warn. Every other kind must fail.
 _ONLY_WARN = (
     *("iommu_on", "low_memlock", "old_driver", "old_firmware", "nccl_debugging", "application_xid"),
-    *("pfc_watchdog_off", "uneven_uplinks", "leaf_restarted"),
+    *("pfc_watchdog_off", "uneven_uplinks", "leaf_restarted", "other_clique"),
 )
 _SAMPLE_SECONDS = 5
 _LEAST_DBM, _MOST_CELSIUS = -10.41, 80  # The simulated module's alarm limits.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.network import HOST_PORTS
 
-from accuracy.truth import aspects, gpu_paths, links, port_part, rail_names, rails_of, traits
+from accuracy.truth import aspects, gpu_paths, links, port_part, rack_of, rail_names, rails_of, traits
 
 KINDS = {}
 # The least loss that is planted: past the documented limits, among peers and under a ring's floor.
@@ -42,6 +42,21 @@ def degraded_optic(at):
 @kind("optical", "mlxlink")
 def hot_optic(at):
     return at.on_link("network", "hot_optic", False, celsius=at.between(76, 90))
+
+
+@kind("optical", "mlxlink", "sweep")
+def weak_switch_optic(at):
+    return at.on_link("network", "weak_switch_optic", False, lane=at.chance.randrange(4))
+
+
+@kind("optical", "mlxlink")
+def weak_host_optic(at):
+    return at.on_link("network", "weak_host_optic", False, lane=at.chance.randrange(4))
+
+
+@kind("planes", "far_counters")
+def plane_errors(at):
+    return at.on_link("network", "plane_errors", plane=at.chance.randint(1, 4))
 
 
 @kind()
@@ -176,7 +191,8 @@ def pcie_switch_uplink(at):
 @kind("nvidia-smi")
 def gpu_pcie_narrow(at):
     truth = at.on_gpu("host", "gpu_pcie", ["ring"], width=at.chance.choice((8, 4)))
-    return _also(truth, spoils={("gpu_path", at.node.name, at.gpu)})
+    served = (nic for nic in rails_of(at.node) if at.node.gpu_of(nic) is at.node.gpus[at.gpu])
+    return _also(truth, spoils={("gpu_path", at.node.name, nic.rail) for nic in served})
 
 
 @kind("busy", "nvidia-smi")
@@ -310,6 +326,32 @@ def nvlink_down(at):
 @kind("nvlink", "nvidia-smi")
 def nvlink_errors(at):
     return at.on_gpu("gpu", "nvlink_errors", link=at.chance.randrange(12), per_second=at.between(2.5, 900))
+
+
+@kind("nvswitch", "dmesg")
+def nvswitch_error(at):
+    truth = at.on_nodes("gpu", "sxid", "nvlink", code=at.chance.choice((12020, 22003, 23005)))
+    names = {(at.node.name, None), (at.node.name, at.node.nvswitches[0].address)}
+    return replace(truth, place=[names], through={("gpu", at.node.name, n) for n in range(len(at.node.gpus))})
+
+
+def _in_its_rack(name, layer):
+    def plant(at):
+        rack = rack_of(at.cluster, at.node)
+        truth = at.on_nodes(layer, name, "imex", spoils=["ring"])
+        return _also(truth, through=aspects(rack, "imex"), spoils=aspects(rack, "nvlink"))
+
+    KINDS[name] = {"full_rack", "nvidia-smi"}, plant
+
+
+for _name in ("imex_stopped", "imex_outdated", "no_imex_channel"):
+    _in_its_rack(_name, "host")
+_in_its_rack("other_clique", "config")
+
+
+@kind("data_direct")
+def data_direct_acs(at):
+    return _also(at.on_nodes("config", "acs_on", spoils=["ring"]), spoils=gpu_paths(at.node))
 
 
 # RoCE
@@ -484,7 +526,7 @@ def slow_uplinks(at):
 
 @kind("nccl", "rack")
 def slow_nvlink_rack(at):
-    rack = [node for node in at.cluster.nodes.values() if node.cluster_uuid == at.node.cluster_uuid]
+    rack = rack_of(at.cluster, at.node)
     truth = at.on_nodes("gpu", "slow_nvlink_domain", "nvlink", nodes=rack)
     name = f"the NVLink domain {at.node.cluster_uuid}"
     return replace(truth, place=[{(name, None)}], owners=set(), shared=True)

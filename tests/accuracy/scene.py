@@ -7,7 +7,7 @@ SIZES = ((160, 8, 16), (30, 17, 48), (7, 49, 128), (2, 129, 256), (1, 512, 512))
 _CYCLE = [(least, most) for count, least, most in SIZES for _ in range(count)]
 _STRIDE = 37  # Spreads the large ones over the cycle.
 
-HARDWARE = ("a100", "h100", "h200", "b200", "gb200", "gb300", "l40s")
+HARDWARE = ("a100", "h100", "h200", "b200", "b300", "gb200", "gb300", "l40s")
 _MIXABLE = ("h100", "h200", "b200")
 TOOLS = (
     *("mlxlink", "lspci", "dmesg", "ibnetdiscover", "ibqueryerrors", "ethtool", "mlnx_qos", "lldpctl"),

@@ -6,7 +6,7 @@ from accuracy.scene import CORE_TOOLS, TOOLS
 
 # A part is a node or a switch, with a PCI address, "rail N", a port or None for the whole of it.
 FABRIC = ("the fabric", None)
-_OF_HGX, _OF_RACKS = ("a100", "h100", "h200", "b200"), ("gb200", "gb300")
+_OF_HGX, _OF_RACKS = ("a100", "h100", "h200", "b200", "b300"), ("gb200", "gb300")
 
 
 @dataclass
@@ -56,6 +56,11 @@ def traits(scene, cluster, name, working=False):
         "nvlink": hardware in (*_OF_HGX, *_OF_RACKS),
         "rack": hardware in _OF_RACKS,
         "pcie_switch": hardware not in _OF_RACKS,
+        "nvswitch": bool(cluster.nodes[name].nvswitches),
+        "data_direct": hardware == "gb300",
+        "planes": swept and cluster.nodes[name].rail(0).far.switch.planes > 1,
+        # It takes a few other nodes to show that one differs from its rack.
+        "full_rack": hardware in _OF_RACKS and len(rack_of(cluster, cluster.nodes[name])) > 3,
         "units": len(like) > 1,
         "sweep": swept,
         "switches": switches,
@@ -65,6 +70,10 @@ def traits(scene, cluster, name, working=False):
         "nccl": loaded and "all_reduce_perf" in tools,
     }
     return tools | {trait for trait, holds in found.items() if holds}
+
+
+def rack_of(cluster, node):
+    return [other for other in cluster.nodes.values() if other.cluster_uuid == node.cluster_uuid]
 
 
 def port_part(port):

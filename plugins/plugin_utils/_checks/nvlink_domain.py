@@ -79,8 +79,11 @@ def _rack_mates(node: Node) -> list[Imex]:
 
 
 def _is(node: Node, member: Member) -> bool:
-    name = (node.facts["host"]["hostname"] or node.name).partition(".")[0]
-    return (member["hostname"] or "").partition(".")[0].casefold() == name.casefold()
+    return _short(member["hostname"]) == _short(node.facts["host"]["hostname"] or node.name)
+
+
+def _short(hostname: str | None) -> str:
+    return (hostname or "").partition(".")[0].casefold()
 
 
 def _name(member: Member) -> str:
@@ -130,11 +133,15 @@ def _matrix_problem(node: Node, members: list[Member]) -> Problem | None:
     if blocked := [why for cell, why in _BLOCKED.items() if cell in cells]:
         summary = f"members of its IMEX domain block each other: {listed(blocked)}"
         return fail("imex_domain_degraded", summary, "C", sorted(cells))
+    # A host of this run that is cut off from all has a verdict of its own.
+    named = {one for one in alone if one != local and _short(members[one]["hostname"]) in node.run_hosts}
+    named = named if joined else {one for one in named if members[one]["state"] != "READY"}
     lost = [
         _name(members[one])
         for one in everyone
+        if one not in named
         if members[one]["state"] != "READY"
-        or (len(members) > 1 and one in alone)
+        or (one in alone and len(members) - len(named) > 1)
         or not all(connected(one, other) for other in joined)
     ]
     summary = f"its IMEX domain is not fully connected at {listed(lost)}"

@@ -99,6 +99,9 @@ class _Builder:
         )
         node.fabric_manager, node.imex = bool(on_board), "running" if rack else None
         node.nccl_conf = {"NCCL_IB_TC": "106"} if self._shape.link_layer == "Ethernet" else {}
+        # Beside RoCE rails, a site has to keep NCCL off the InfiniBand ports of the NVSwitch bridge.
+        if others := [nic.name for nic in self._nics if nic.link_layer != self._shape.link_layer]:
+            node.nccl_conf["NCCL_IB_HCA"] = "^=" + ",".join(others)
         return node
 
     def _slot(self, switch: PciFunction | None, numa: int) -> PciFunction:

@@ -55,7 +55,7 @@ def imex_ctl(cluster: Cluster, local: Node) -> str:
     rack = [node for node in cluster.nodes.values() if node.cluster_uuid == local.cluster_uuid]
 
     def is_up(node: Node) -> bool:
-        return node.reachable and node.imex != "stopped"
+        return node.imex != "stopped" and any(nic.state != "down" for nic in node.nics)
 
     def cell(one: Node, other: Node) -> str:
         if not is_up(one) or not is_up(other):

@@ -10,7 +10,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator import
 )
 from support.campaign import Fleet
 from support.runs import Site
-from support.simulation import blamed, cluster, collect, fault, report_on, validate
+from support.simulation import blamed, cluster, collect, fault, report_on, validate, validate_fabric
 
 RACK = {"hardware": "gb200"}
 ALL = "su1-n1,su1-n3,su1-n4"
@@ -23,6 +23,11 @@ def test_a_healthy_fleet_passes_at_every_level(hardware, gbps, level):
     for report in (fleet.report(), report_on(fleet.evidence, fleet.fabric, link_rate_gbps=gbps)):
         assert (report["verdict"], report["diagnoses"]) == ("pass", [])
         assert report["measured"]["rails"] == report["measured"]["gpus"]
+
+
+@pytest.mark.parametrize("hardware", ["b200", "gb300"])
+def test_a_healthy_fleet_passes_on_roce_too(hardware):
+    assert validate_fabric(hardware=hardware, link_layer="Ethernet")["verdict"] == "pass"
 
 
 def test_data_direct_pairs_each_nic_with_its_own_gpu():
@@ -93,10 +98,11 @@ def test_an_sxid_goes_by_its_class(code, says_fatal, status):
 
 @pytest.mark.parametrize("kind", ["imex_stopped", "imex_outdated"])
 def test_the_node_that_imex_has_lost_fails_and_its_rack_does_not(kind):
-    assert blamed(validate(fault(kind), **RACK)) == [
-        ("fail", "imex_not_ready", "su1-n2", None),
-        ("warn", "imex_domain_degraded", ALL, None),
-    ]
+    evidence = collect(cluster(fault(kind), **RACK))
+    assert blamed(report_on(evidence)) == [("fail", "imex_not_ready", "su1-n2", None)]
+    without_it = report_on([evidence[0], *evidence[2:]])
+    assert blamed(without_it) == [("warn", "imex_domain_degraded", ALL, None)]
+    assert "at su1-n2" in without_it["findings"][0]["summary"]
 
 
 def test_two_halves_that_block_each_other_are_a_shared_failure():
