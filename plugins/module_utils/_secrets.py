@@ -29,10 +29,16 @@ _RULES = [
     (words, re.compile(pattern, re.A | re.I))
     for words, pattern in (
         (("://",), r"://[^\s/:@]{0,200}:(?P<secret>[^\s/]{1,500})@"),
+        (("://",), r"https?://(?P<secret>[\w.~%-]{16,500})@"),
         (("hooks.slack",), r"hooks\.slack\.com/\w{1,20}/(?P<secret>[\w/]+)"),
         (("?",), rf"[?&](?:[\w-]{{0,30}}(?:signature|{_NAME})|sig|key|code)=(?P<secret>[^\s&,\"']+)"),
         (("authorization", "cookie"), r"""(?:authorization|cookie)["']?[:=] ?["']?(?P<secret>[^\n"']+)"""),
         (("bearer ",), r"\bbearer (?P<secret>[\w.~+/=-]{8,})"),
+        (_WORDS, rf"""{_NAME}\\{{1,3}}": ?\\{{1,3}}"(?P<secret>[^\\"\n]+)"""),  # JSON inside JSON.
+        (
+            ("login ",),
+            r"\b(?:wandb|hf|huggingface-cli) login (?:--[\w-]{1,20} ){0,4}(?P<secret>\w[\w-]{15,})",
+        ),
         (_WORDS, rf"""{_NAME}["']?(?: ?= ?|: ?(?!:))["']?(?!\*\*\*){_VALUE}"""),
         (_WORDS, rf"(?<![\w-])--?(?:[\w.-]{{0,40}}?{_NAME}|key|pass){_THEN}(?!--){_VALUE}"),
         (("ipmitool", "sshpass"), rf"(?-i:ipmitool[^\n]{{0,200}}?-P|sshpass{_THEN}-p){_THEN}{_VALUE}"),
