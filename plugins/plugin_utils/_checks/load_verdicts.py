@@ -14,6 +14,7 @@ from .._model.load.scatter import NOISE_REACH
 from .._model.node import Node
 from .._model.wording import host_list, listed
 from .load_wording import (
+    NOT_EVERY_TIME,
     aspect_of,
     dcgm_problem,
     has_fallen,
@@ -94,7 +95,7 @@ def _at_host(
     summary = f"{problem.summary}, with {listed(sorted(partners), 3)}"
     if case.kind.endswith("_bw") and len(roles) == 1:
         summary += ", only when it " + ("sends" if (0 in roles) == (case.kind == "write_bw") else "receives")
-    summary += ", but not every time" * verdict.intermittent
+    summary += NOT_EVERY_TIME * verdict.intermittent
     cause = "no_traffic" if shown.status == "broken" else _layer(analysis, lane, verdict)
     if cause in ("slow_rail", "no_traffic", "slow_collective") and lane.may_be_its_uplinks(host):
         cause, summary = "slow_rail_or_route", f"{summary}; each partner was across the spines"

@@ -13,6 +13,7 @@ from .._model.wording import counted
 from .registry import Problem, fail, warn
 
 _FALLEN = 0.8
+NOT_EVERY_TIME = ", but not every time"
 
 
 def worst(evidence: Sequence[Graded]) -> Graded:

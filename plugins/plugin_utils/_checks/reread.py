@@ -11,6 +11,7 @@ from .._model.fabric.evidence import port_key
 from .._model.finding import End, Finding
 from .._model.node import Node
 from .gaps import family_of
+from .load_wording import NOT_EVERY_TIME
 from .registry import Check, Good, Problem
 from .retested import was_retested
 from .runner import CHECKS, Outcome, results_on
@@ -30,7 +31,7 @@ def needs(finding: Finding) -> Literal["a reset", "a quiet day", "a good reading
     seen = check.seen if check else "at_once"
     if seen == "until_reset" and finding["status"] == "fail":
         return "a reset"
-    was_an_event = seen != "at_once" or finding["time"] is not None
+    was_an_event = seen != "at_once" or finding["time"] is not None or NOT_EVERY_TIME in finding["summary"]
     is_a_total = finding["cause"] in ("old_errors", "saturated_counter")
     return "a quiet day" if was_an_event and not is_a_total else "a good reading"
 

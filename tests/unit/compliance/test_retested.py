@@ -8,11 +8,13 @@ from support.simulation import fault
 SHAPE = {"nodes": "su[1-2]-n[1-4]", "hardware": "gb200"}
 
 
-def benchmark(site, *faults, only=None, **given):
+def benchmark(site, *faults, only=None, days_later=1, **given):
     fleet = Fleet(*faults, **SHAPE)
     fleet.rigs = [rig for rig in fleet.rigs if not only or rig["host"] in only]
     campaign = fleet.measure(**given).campaign
-    return site.validate(simulated=fleet.cluster, only=only, campaign=campaign, sweep=True)
+    return site.validate(
+        simulated=fleet.cluster, only=only, campaign=campaign, sweep=True, days_later=days_later
+    )
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,12 @@ def test_it_stays_open_until_its_own_test_is_good(tmp_path, planted, benchmarks,
     assert benchmark(site, planted, only=blind, benchmarks=benchmarks)["history"]["fixed"] == []
     benchmark(site, benchmarks=benchmarks)
     assert site.open_findings() == {}
+
+
+def test_a_rail_that_is_slow_only_at_times_needs_a_quiet_day(tmp_path):
+    site, given = Site(tmp_path, **SHAPE), {"benchmarks": ["perftest"]}
+    assert benchmark(site, fault("slow_rail", rail=1, how_often=0.5), **given)["verdict"] == "fail"
+    assert [benchmark(site, days_later=days, **given)["verdict"] for days in (0.1, 1)] == ["fail", "pass"]
 
 
 def test_a_mended_gpu_is_cleared_by_a_run_of_its_node_alone(tmp_path):
