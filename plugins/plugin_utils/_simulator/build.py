@@ -100,7 +100,8 @@ class _Builder:
         node.fabric_manager, node.imex = bool(on_board), "running" if rack else None
         node.nccl_conf = {"NCCL_IB_TC": "106"} if self._shape.link_layer == "Ethernet" else {}
         # Beside RoCE rails, a site has to keep NCCL off the InfiniBand ports of the NVSwitch bridge.
-        if others := [nic.name for nic in self._nics if nic.link_layer != self._shape.link_layer]:
+        if any(nic.link_layer != self._shape.link_layer for nic in self._nics):
+            others = (nic.name for nic in self._nics if nic.rail is None)
             node.nccl_conf["NCCL_IB_HCA"] = "^=" + ",".join(others)
         return node
 
