@@ -89,13 +89,12 @@ def with_shared_causes(
     shared = [
         each for each in known["open"] if (d := each["diagnosis"]) and d["shared"] and d["layer"] != "unknown"
     ]
-    wider = [
-        each for each in diagnoses_of(shared) if not {*each["hosts"]} <= {*read} and each["status"] == "fail"
-    ]
+    wider = [each for each in diagnoses_of(shared) if not {*each["hosts"]} <= {*read}]
     cause_of = {name: each for each in wider for name in each["findings"]}
     kept: dict[str, Diagnosis] = {}
     for each in diagnoses:
         cause = None if each["shared"] else cause_of.get(each["findings"][0])
+        cause = cause if cause and severity(cause["status"]) <= severity(each["status"]) else None
         now: Diagnosis = {**cause, "hosts": each["hosts"], "findings": each["findings"]} if cause else each
         kept[now["id"]] = joined(kept[now["id"]], now) if now["id"] in kept else now
     return list(kept.values())

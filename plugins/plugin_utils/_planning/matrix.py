@@ -12,7 +12,7 @@ from .._model.load.analysis import can_run
 from .._model.load.grading import Graded, grade
 from .._model.load.rig import Rig, rail_of
 from .._model.load.scatter import Scatter
-from .._model.load.trial import Case, case_as_json, case_from_json
+from .._model.load.trial import Case, Trial, case_as_json, case_from_json
 from .options import LoadOptions
 from .round import Round, both_ways
 from .screens import collective
@@ -127,16 +127,33 @@ def measure(label: str, tests: Mapping[str, Case], trying: Trying) -> Plan[dict[
     every = [case for theirs in cases.values() for case in theirs]
     if every:
         yield from before()
+
+    def by_case(trials: Sequence[Trial]) -> dict[Case, Graded]:
+        return {
+            each.trial.case: _against(open_failures, each) for each in grade(trials, rigs, options.standard)
+        }
+
     trials = yield from Round(every, rigs, options, drained, alone=rigs).run(label, 1)
-    graded = {
-        each.trial.case: _against(open_failures, each) for each in grade(trials, rigs, options.standard)
-    }
+    doubtful = [case for case, each in by_case(trials).items() if _is_low(each) and each.may_be_noise]
+    repeats: list[Trial] = []
+    for number in (2, 3) if doubtful else ():
+        repeats += yield from Round(doubtful, rigs, options, drained, alone=rigs).run(
+            f"{label}, again", number
+        )
+    graded = by_case([_middle([trial, *(t for t in repeats if t.case == trial.case)]) for trial in trials])
     return {
         name: cell_of([graded[case] for case in cases[name]], rigs)
         if name in cases
         else not_run("a rail that it needs is down, or there is no GPU")
         for name in tests
     }
+
+
+def _middle(runs: list[Trial]) -> Trial:
+    """Noise alone seldom spoils two runs of three. Wrong values and a dead link are no noise."""
+    grave = (t for t in runs if t.wrong_values or (t.problem and t.problem["reason"] == "no_traffic"))
+    measured = sorted((t for t in runs if t.value is not None), key=lambda trial: trial.value or 0)
+    return next(grave, measured[(len(measured) - 1) // 2] if measured else runs[0])
 
 
 def _against(failures: Sequence[Finding], graded: Graded) -> Graded:

@@ -10,6 +10,7 @@ from .._checks.runner import Outcome
 from .._compliance.summary import Sighting, diagnoses_of, worst
 from .._compliance.tracking import Fate, joined
 from .._compliance.waivers import waive
+from .._diagnosis.diagnose import urgency
 from .._model.compliance import Waiver
 from .._model.finding import severity
 from .._model.wording import counted
@@ -74,7 +75,7 @@ def with_open(report: Report, sightings: Iterable[Sighting], waivers: Sequence[W
     diagnoses = {each["id"]: each for each in report["diagnoses"]}
     for each in diagnoses_of(added[finding["id"]] for finding in counting):
         diagnoses[each["id"]] = joined(diagnoses[each["id"]], each) if each["id"] in diagnoses else each
-    whole["diagnoses"] = sorted(diagnoses.values(), key=lambda each: severity(each["status"]))
+    whole["diagnoses"] = sorted(diagnoses.values(), key=urgency)
     if report["waivers"]:
         whole["waivers"] = [
             {**waiver, "findings": [*waiver["findings"], *more["findings"]]}

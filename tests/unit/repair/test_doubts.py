@@ -1,6 +1,7 @@
 """A repair blames the node, and calls a fault gone, only on what was measured. On the simulator."""
 
 import pytest
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator import physics
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.files import tree_of
 from support.drill import NODE, Drill, planted
 
@@ -193,3 +194,11 @@ def test_counters_that_hold_no_number_cannot_show_a_clean_soak(tmp_path):
     files = tree_of(drill.cluster.node(NODE)).files
     files.update({path: "N/A (no PMA)" for path in files if "counters/" in path})
     waits(drill, "errors at the node: its counters could not be read")
+
+
+def test_one_result_just_under_the_floor_is_repeated_before_it_blames(tmp_path, monkeypatch):
+    usual, dips = physics.nvlink_busbw, [0.85]
+    monkeypatch.setattr(physics, "nvlink_busbw", lambda nodes: usual(nodes) * (dips.pop() if dips else 1))
+    drill = Drill(tmp_path, planted("slow_link", rail=1, part="cable"))
+    matrix = drill.run()["matrix"]
+    assert (dips, matrix["cells"]["one_node"]["status"], matrix["verdict"]) == ([], "good", "network")

@@ -87,6 +87,14 @@ class Graded(NamedTuple):
     def below_floor(self) -> bool:
         return _is_below(self.trial, self.series.floor)
 
+    @property
+    def may_be_noise(self) -> bool:
+        """Whether a low figure is so near its limit that another run may well be good."""
+        trial, limit = self.trial, self.series.floor if self.below_floor else self.series.median
+        if not trial.value or not limit or trial.wrong_values or trial.case.kind == "dcgm":
+            return False
+        return abs(trial.value / limit - 1) <= _MOST_NOISE_UNDER_A_FLOOR
+
 
 def are_beyond_noise(slow: Iterable[Graded]) -> bool:
     """Slow results add up as the squares of their standard deviations, and each counts for something."""
