@@ -87,7 +87,7 @@ def count(node: Node) -> Results:
         summary += f"; none is at {listed(absent)}" * bool(absent) + expected.advice("fabric_gpu_count")
         where = known(pci=absent[0] if len(absent) == 1 else None)
         yield fail("gpu_lost", summary, expected.value, found, where=where)
-    elif counted_well and not lost and not unlisted:
+    elif node.facts["gpus"] and not lost and not unlisted:
         yield PASS
 
 

@@ -158,6 +158,14 @@ def test_a_part_that_is_lost_or_unread_keeps_its_findings(site, blind):
     assert "gpu.nvlink:su1-n2:GPU3" in site.open_findings()
 
 
+@pytest.mark.parametrize("kind", ["gpu_lost", "missing_gpu"])
+def test_a_gpu_is_back_only_when_the_driver_says_so(site, kind):
+    site.validate(fault(kind, gpu=3))
+    blind = site.validate(fault("broken_tool", tool="nvidia-smi", how="garbled"))
+    assert tracked(blind)[2] == set()
+    assert any(name.startswith("gpu.count") for name in site.open_findings())
+
+
 def test_a_rule_that_was_deleted_no_longer_fails_a_run(site):
     rule = {"name": "never", "that": "length(rails) > `9`"}
     assert site.validate(declared={"custom_rules": [rule]})["verdict"] == "fail"
