@@ -15,6 +15,7 @@ _KINDS_OF_KEY = (
 )
 _NAME = (
     rf"(?:{_TOKEN}|secret|passw(?:or)?d|passphrase|credentials?|(?:{_KINDS_OF_KEY})[-_.]?key"
+    r"|(?:secret[-_]key|password)[-_](?:base|hash|value)|(?:token|secret)[-_](?:value|string)"
     r"|(?-i:(?<=\w\w)_(?:KEY|PASS|PWD|PAT|AUTH))(?<!_[pqrl]_key))"
 )
 _VALUE = r"""(?!(?:true|false|none|null)\b)(?P<secret>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"']+)"""

@@ -27,6 +27,7 @@ SECRET = "MadeUp0123456789abcdefgh"
         "--env=AWS_SECRET_ACCESS_KEY={} x",
         "PGPASSWORD='{} {}' psql",
         "NGC_KEY={}",
+        "SECRET_KEY_BASE={} TOKEN_VALUE={}",
         "train.py --api-key {} --steps 5",
         "train.py --hf_token={}",
         "['notify', '--token', '{}']",

@@ -12,6 +12,8 @@ def show(node: Node, argv: Sequence[str]) -> tuple[int, str] | None:
     match list(argv):
         case ["systemctl", "is-enabled", service]:
             return 0, "enabled" if service in node.services else "disabled"
+        case ["systemctl", "is-active", _]:
+            return 3, "inactive"
         case ["setpci", "-s", address, register] if "=" not in register:
             return 0, "001d" if next(f for f in node.pci_functions() if f.address == address).acs else "0000"
     return None

@@ -52,6 +52,6 @@ def test_a_mended_gpu_is_cleared_by_a_run_of_its_node_alone(tmp_path):
 
 @pytest.mark.parametrize(("baselines", "verdict"), [([], "warn"), ([{"test": "gemm", "value": 900}], "fail")])
 def test_peers_alone_pass_no_benchmark(baselines, verdict):
-    fleet = Fleet(fault("slow_gpu", "su1-n[1-4]", gpu=0, share=0.3), hardware="gb200")
+    fleet = Fleet(fault("slow_gpu", "su1-n[1-4]", gpu=0, share=0.3), hardware="l40s")
     report = fleet.measure(benchmarks=["gemm"], baselines=baselines).report()
     assert (report["verdict"], "fabric_skip: [floors]" in report["headline"]) == (verdict, verdict == "warn")

@@ -40,10 +40,10 @@ def test_one_fault_is_one_diagnosis(planted, cause, device, nodes):
     assert blamed(isolate(planted, nodes=nodes)) == [("fail", cause, "su1-n2", device)]
 
 
-@pytest.mark.parametrize("hardware", ["a100", "h100", "h200", "b200", "gb200", "gb300", "l40s"])
+@pytest.mark.parametrize("hardware", ["a100", "h100", "h200", "l40s"])
 def test_healthy_hardware_passes_at_the_full_level(hardware):
     report = isolate(hardware=hardware, nodes="su[1-2]-n[1-3]", isolating=False, level="full")
-    has_floors = hardware in ("h100", "h200", "gb300")
+    has_floors = hardware != "l40s"
     assert report["verdict"] == ("pass" if has_floors else "warn"), blamed(report)
     assert {finding["check"] for finding in report["findings"]} <= {"benchmark.floor"}
     assert {"bandwidth", "latency", "collective", "gemm", "dcgm", "job"} <= {

@@ -8,3 +8,4 @@ nvlink_gb_s: 25
 link_generation: HDR
 platform: hgx
 node_busbw_floor: 185
+gemm_tflops_floor: 156  # None is published, so this is half of the data sheet's dense BF16 peak.

@@ -8,3 +8,4 @@ nvlink_gb_s: 50
 link_generation: NDR
 platform: hgx
 node_busbw_floor: 440
+gemm_tflops_floor: 1125  # None is published, so this is half of the data sheet's dense BF16 peak.

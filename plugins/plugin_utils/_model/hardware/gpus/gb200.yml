@@ -9,3 +9,4 @@ link_generation: NDR
 platform: grace
 node_busbw_floor: 580
 domain_busbw_floor: 700
+gemm_tflops_floor: 1250  # None is published, so this is half of the data sheet's dense BF16 peak.
