@@ -31,5 +31,11 @@ def chassis_of(nodes: Iterable[SubnetNode]) -> list[dict[str, int]]:
     return [*found, *filter(_is_one_box, others)]
 
 
+def is_built_in(node: SubnetNode) -> bool:
+    """A switch's aggregation node, or the router that a chip can have. No cable leads to either."""
+    chip, _, last = node["description"].rpartition("/")
+    return node["kind"] == "aggregation" or (last == "RT" and bool(_CHIP.fullmatch(chip)))
+
+
 def _is_one_box(chips: dict[str, int]) -> bool:
     return len(set(chips.values())) == len(chips) <= PLANES

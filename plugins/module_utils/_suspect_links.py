@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 
-from ._chips import chassis_of
+from ._chips import chassis_of, is_built_in
 from ._subnet import Subnet, SubnetPort
 from ._subnet_counters import errors_rose
 
 
 def cabled_ports(subnet: Subnet) -> list[SubnetPort]:
-    """All but the links inside a switch: to its aggregation node, and between its chips."""
-    engines = {node["guid"] for node in subnet["nodes"] if node["kind"] == "aggregation"}
+    """All but the links inside a switch: to its aggregation node or router, and between its chips."""
+    engines = {node["guid"] for node in subnet["nodes"] if is_built_in(node)}
     siblings = {guid: chips.keys() - {guid} for chips in chassis_of(subnet["nodes"]) for guid in chips}
     return [
         port

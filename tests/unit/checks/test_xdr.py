@@ -3,11 +3,16 @@
 import time
 
 import pytest
+from ansible_collections.railcheck.fabric.plugins.module_utils._subnet import empty_port
 from ansible_collections.railcheck.fabric.plugins.module_utils._tools import ibnetdiscover
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._checks.runner import run_checks
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric import memory
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.cable_plan import read_cable_plan
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.evidence import nothing_yet
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.fabric.evidence import (
+    no_intent,
+    nothing_yet,
+)
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports import cable_plan
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator import infiniband_diags
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._sources import ufm
 from support.drill import Drill, planted
@@ -181,3 +186,33 @@ def test_a_tool_that_shows_whole_cables_lacks_no_chip():
     for node in fabric["subnets"][0]["nodes"]:
         node["description"] = node["description"].replace("MQM9700", "Q3400_RA")
     assert report_on(evidence, fabric)["verdict"] == "pass"
+
+
+def test_planes_at_a_switch_of_another_layout_neither_fail_nor_pass():
+    evidence, fabric, _ = swept()
+    for node in fabric["subnets"][0]["nodes"]:
+        node["description"] = node["description"].replace("Q3400_RA", "Q3200_RA")
+    report = report_on(evidence, fabric, link_rate_gbps=800)
+    assert (report["verdict"], "cannot be joined" in report["headline"]) == ("incomplete", True)
+    assert [found for found in places(report) if found[0] == "fail"] == []
+
+
+def test_the_discovered_plan_has_a_row_for_each_cable_and_none_for_a_chips_router(tmp_path):
+    evidence, fabric, _ = swept()
+    [subnet] = fabric["subnets"]
+    for chip in [node for node in subnet["nodes"] if "su1-l1:" in node["description"]]:
+        guid = chip["guid"].replace("0xf", "0xe")
+        subnet["nodes"].append(
+            chip | {"guid": guid, "kind": "router", "description": f"{chip['description']}/RT"}
+        )
+        up = {"state": "active", "lanes": 1, "lane_gbps": 200.0}
+        subnet["ports"] += [
+            empty_port(guid, 2, 9) | up | {"guid": guid, "peer_guid": chip["guid"], "peer_port": 149},
+            empty_port(chip["guid"], 149, 8) | up | {"peer_guid": guid, "peer_port": 2},
+        ]
+    plan = tmp_path / "plan.csv"
+    plan.write_text(cable_plan.render(run_checks(evidence, {}, fabric).fabric, {}))
+    cables = read_cable_plan(plan)
+    report = report_on(evidence, fabric, no_intent() | {"cables": cables})
+    assert (len(cables), report["verdict"]) == (24, "pass")
+    assert {rail["rate_gbps"] for node in report["nodes"] for rail in node["rails"]} == {800}

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ....module_utils._chips import PLANES, chassis_of
+from ....module_utils._chips import PLANES, chassis_of, is_built_in
 from ....module_utils._probe import Gap
 from ....module_utils._subnet import FabricEvent, PortId, PortSettings, Subnet, SubnetNode, SubnetPort
 from ....module_utils._tools.mlxlink import Optics
 from ....module_utils._tools.rdma_sysfs import Counters
+from ..wording import listed
 from .evidence import FabricEvidence, Memory, split_key
 from .switches import switch_name
 
@@ -36,6 +37,32 @@ def planes_counted(counts: Mapping[str, int | None]) -> list[int]:
 
 
 def joined(evidence: FabricEvidence) -> FabricEvidence:
+    evidence = _by_chips(evidence)
+    return {**evidence, "subnets": list(map(_without_loose_planes, evidence["subnets"]))}
+
+
+def _without_loose_planes(subnet: Subnet) -> Subnet:
+    """At a switch of another layout, such as a Q3200, a plane's rate must not be taken for its cable's."""
+    narrow = [port for port in subnet["ports"] if port["lanes"] == 1 and port["peer_guid"]]
+    sharing = Counter(port["guid"] for port in narrow if port["guid"])
+    switches = {port["peer_guid"] for port in narrow if port["guid"] and sharing[port["guid"]] > 1}
+    names = sorted(switch_name(node["description"]) for node in subnet["nodes"] if node["guid"] in switches)
+    if not names or subnet["source"] == "lldp":
+        return subnet
+    detail = f"the planes of the cables at {listed(names, 3)} cannot be joined, so their rates are not judged"
+    return {
+        **subnet,
+        "ports": [
+            {**port, "lanes": None, "lane_gbps": None}
+            if port["lanes"] == 1 and switches & {port["node_guid"], port["peer_guid"]}
+            else port
+            for port in subnet["ports"]
+        ],
+        "gaps": [*subnet["gaps"], Gap(source="topology", device=None, reason="failed", detail=detail)],
+    }
+
+
+def _by_chips(evidence: FabricEvidence) -> FabricEvidence:
     """A switch goes by its first chip's GUID, and keeps that one for as long as it is remembered."""
     if any("chips" in node for subnet in evidence["subnets"] for node in subnet["nodes"]):
         return evidence
@@ -91,7 +118,7 @@ class _Joining:
         self._seen: dict[str, list[SubnetNode]] = {}
         for node in (node for node in subnet["nodes"] if node["guid"] in chips):
             self._seen.setdefault(chips[node["guid"]].switch, []).append(node)
-        self._engines = {node["guid"] for node in subnet["nodes"] if node["kind"] == "aggregation"}
+        self._engines = {node["guid"] for node in subnet["nodes"] if is_built_in(node)}
         self._adapter_ports = _adapter_ports(subnet["ports"], chips)
 
     def subnet(self) -> Subnet:
@@ -117,7 +144,7 @@ class _Joining:
         }
 
     def _is_inside(self, port: SubnetPort) -> bool:
-        """A link between the chips of one switch, or from a chip to its aggregation node."""
+        """A link between the chips of one switch, or from a chip to its aggregation node or router."""
         ends = {port["node_guid"], port["peer_guid"] or ""}
         switches = [self._chips[guid].switch for guid in ends if guid in self._chips]
         return bool(switches) and (len(switches) > len({*switches}) or not ends.isdisjoint(self._engines))
