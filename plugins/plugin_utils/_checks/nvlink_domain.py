@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ...module_utils._tools.imex import Imex, Member
 from .._model.node import Node
@@ -68,14 +68,14 @@ def _imex(node: Node) -> Imex | None:
     return node.facts["nvidia"].get("imex") if node.facts["nvidia"] else None
 
 
-def _rack_mates(node: Node) -> list[Imex]:
+def _rack_mates(node: Node) -> dict[Node, Imex]:
     """What the other nodes of its domain say of IMEX."""
     if _rack_mates not in node.peers.answers:
         by_domain = node.peers.answers[_rack_mates] = {}
         for peer in node.peers.nodes:
             by_domain.setdefault(_domain(peer), []).append(peer)
     mates = node.peers.answers[_rack_mates].get(_domain(node), [])
-    return [imex for mate in mates if mate is not node and (imex := _imex(mate))]
+    return {mate: imex for mate in mates if mate is not node and (imex := _imex(mate))}
 
 
 def _is(node: Node, member: Member) -> bool:
@@ -95,23 +95,41 @@ def imex(node: Node) -> Results:
     """In an NVLink domain, the node's IMEX daemon is ready and connected to every member. It fails if it
     alone is cut off, or is stopped while its rack waits for it. Members that block each other are a shared
     failure, and other lost connections warn. A site may start IMEX for each job, so a daemon that nobody
-    waits for may be stopped."""
+    waits for may be stopped. It only warns if half of the rack runs none, or if the node is idle and only
+    busy nodes run one."""
     own = _imex(node)
     if not _domain(node) or "gpu" not in node.facts["subsets"]:
         return
     if own is None:
         yield from [unread("IMEX", "imex", gap)] if (gap := node.gap("imex")) else []
     elif not own["running"]:
-        waiting = sum(any(_is(node, each) for each in mate["members"] or ()) for mate in _rack_mates(node))
+        waiting = {
+            mate: members
+            for mate, theirs in _rack_mates(node).items()
+            if (members := theirs["members"]) and any(_is(node, each) for each in members)
+        }
         if not waiting:
             yield left_out("IMEX", "imex", "its daemon is not running, as where each job starts its own")
         elif not node.starting:
-            summary = f"nvidia-imex is not running, and is in the IMEX domain of {counted(waiting, 'node')}"
-            yield fail("imex_not_ready", summary, "running", "stopped")
+            summary = (
+                f"nvidia-imex is not running, and is in the IMEX domain of {counted(len(waiting), 'node')}"
+            )
+            report = warn if _may_start_with_jobs(node, waiting) else fail
+            yield report("imex_not_ready", summary, "running", "stopped")
     elif own["members"] is None:
         yield unread("IMEX", "imex", node.gap("imex"))
     else:
         yield _matrix_problem(node, own["members"]) or PASS
+
+
+def _may_start_with_jobs(node: Node, waiting: Mapping[Node, list[Member]]) -> bool:
+    """A daemon that a job starts may list the whole rack. It runs on few nodes, or on busy ones alone."""
+
+    def is_busy(each: Node) -> bool:
+        return any(gpu["utilization_percent"] for gpu in each.gpus)
+
+    on_most = (2 * sum(each["state"] == "READY" for each in seen) > len(seen) for seen in waiting.values())
+    return not any(on_most) or (not is_busy(node) and all(map(is_busy, waiting)))
 
 
 def _matrix_problem(node: Node, members: list[Member]) -> Problem | None:
@@ -156,7 +174,7 @@ def imex_channel(node: Node) -> Results:
     if own and own["channels"] and _domain(node):
         yield PASS
     elif own and _domain(node) and not node.starting:
-        having = [_FOR_ALL_JOBS in mate["channels"] for mate in _rack_mates(node)]
+        having = [_FOR_ALL_JOBS in mate["channels"] for mate in _rack_mates(node).values()]
         if sum(having) > max(1, len(having) / 2):
             summary = f"it has no IMEX channel, expected {_FOR_ALL_JOBS} like {sum(having)} nodes of its rack"
             yield fail("imex_not_ready", summary, _FOR_ALL_JOBS, "none")
