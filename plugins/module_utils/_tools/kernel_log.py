@@ -30,8 +30,8 @@ _EVENTS = [
         ("xid", rf"\bXid \((?:PCI:)?{_PCI}\): (?P<code>\d{{1,6}})\b"),
         ("link_down", rf"{_MLX}:? (?P<interface>[^\s:]+): Link down"),
         ("link_up", rf"{_MLX}:? (?P<interface>[^\s:]+): Link up"),
-        ("link_down", rf"{_PCI} [^\s:]+: Port: \d{{1,3}} Link DOWN"),
-        ("link_up", rf"{_PCI} [^\s:]+: Port: \d{{1,3}} Link ACTIVE"),
+        ("link_down", rf"{_PCI} [^\s:]+: Port: (?P<code>\d{{1,3}}) Link DOWN"),
+        ("link_up", rf"{_PCI} [^\s:]+: Port: (?P<code>\d{{1,3}}) Link ACTIVE"),
         ("link_down", r"(?<!\S)(?P<interface>[^\s:]+): [Ll]ost carrier"),
         ("link_up", r"(?<!\S)(?P<interface>[^\s:]+): Gained carrier"),
         ("cable_unplugged", rf"{_MLX}: .*Cable unplugged"),
@@ -58,6 +58,11 @@ class KernelEvent(TypedDict):
     count: int
     times: list[float]
     text: str
+
+
+def may_be_of_port(event: KernelEvent, number: int) -> bool:
+    """The RDMA core names the port. In switchdev mode each virtual function has one on the rail's device."""
+    return event["code"] in (None, number)
 
 
 def read(probe: Probe, boot_time: float | None) -> list[KernelEvent]:
@@ -122,7 +127,7 @@ def _event(line: str) -> KernelEvent | None:
     for kind, pattern in _EVENTS:
         if match := pattern.search(line):
             fields = match.groupdict()
-            severity = re.search(r"\b(Non-?)?[Ff]atal\b", line[match.end() :])
+            severity = re.search(r"\b(non-?)?fatal\b", line[match.end() :], re.I)
             return KernelEvent(
                 kind=kind,
                 pci=pci_address(fields.get("pci")),

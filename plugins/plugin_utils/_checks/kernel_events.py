@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...module_utils._tools.kernel_log import KernelEvent
+from ...module_utils._tools.kernel_log import KernelEvent, may_be_of_port
 from ...module_utils._tools.rdma_sysfs import Port
 from .._model.change import distinct_moments
 from .._model.ends import address_end
@@ -104,6 +104,7 @@ def _since_start_up(node: Node, port: Port, kind: str) -> list[float]:
             if event["pci"] and port["pci"]
             else interface and event["interface"] == interface
         )
+        and may_be_of_port(event, port["port"])
         for time in event["times"]
         if time > max(settled, node.mended_at) and _is_recent(node, time)
     ]

@@ -7,7 +7,8 @@ from datetime import timezone
 from typing import NamedTuple
 
 from ...module_utils._subnet import FabricEvent
-from ...module_utils._tools.kernel_log import KernelEvent
+from ...module_utils._tools.kernel_log import KernelEvent, may_be_of_port
+from .._checks.sxid_catalog import classify
 from .._model.ends import address_end
 from .._model.fabric.graph import Fabric, Link, key_of
 from .._model.node import STARTING_SECONDS, Node
@@ -153,12 +154,15 @@ def _of_node(node: Node, visit: NodeVisit | None, clocks: Clocks) -> Iterator[Si
 
 def _of_kernel(node: Node, logged: KernelEvent, boot: float) -> Iterator[Event]:
     kind, times = _KERNEL_KINDS.get(logged["kind"], logged["kind"]), logged["times"]
+    # Only the first of an error's lines says how grave it is.
+    if kind == "sxid" and classify(logged["code"], bool(logged["fatal"])).fatal:
+        kind = "fatal_sxid"
     device = address_end(node, logged["pci"]).get("device")
     if kind in _AT_A_PORT:
         rails = (
             port["name"]
             for _, port in node.rails
-            if port["name"] == device
+            if (port["name"] == device and may_be_of_port(logged, port["port"]))
             or (port["interface"] and port["interface"]["name"] == logged["interface"])
         )
         device = next(rails, None)

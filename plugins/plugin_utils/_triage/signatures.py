@@ -18,6 +18,7 @@ class Kind(NamedTuple):
 _SETUP = "nccl_setup_failed"
 CAUSE_KINDS = {
     "xid": Kind(0, "gpu_unclassified_error", "logged an Xid"),
+    "fatal_sxid": Kind(0, "nvswitch_error", "logged a fatal NVSwitch error"),
     "bmc_fault": Kind(0, "hardware_event", "has a fault in its BMC's log"),
     "reboot": Kind(1, "node_restarted", "restarted"),
     "node_failure": Kind(2, "node_restarted", "was lost to Slurm"),

@@ -120,6 +120,16 @@ def test_imex_that_each_job_starts_is_listed_as_not_checked():
     assert (report["verdict"], "IMEX" in report["headline"]) == ("pass", True)
 
 
+@pytest.mark.parametrize(
+    ("stopped", "idle", "status"), [([4], [4], "warn"), ([2, 3, 4], [], "warn"), ([4], [3, 4], "fail")]
+)
+def test_a_jobs_imex_that_lists_the_whole_rack_drains_no_other_node(stopped, idle, status):
+    simulated = cluster(*(fault("imex_stopped", f"su1-n{n}") for n in stopped), **RACK)
+    for n in idle:
+        simulated.node(f"su1-n{n}").busy = False
+    assert {found[:2] for found in blamed(report_on(collect(simulated)))} == {(status, "imex_not_ready")}
+
+
 def test_a_channel_that_the_rest_of_the_rack_has():
     assert blamed(validate(fault("no_imex_channel"), **RACK)) == [("fail", "imex_not_ready", "su1-n2", None)]
 
@@ -159,3 +169,16 @@ def test_the_rdma_cores_own_line_is_a_drop_and_counts_once(also_ethernet, drops,
     assert blamed(report) == [(status, "flapping_link", "su1-n2", nic.name)]
     assert report["findings"][0]["observed"] == drops
     assert kernel_log.parse("bnxt_en 0000:19:00.0 bnxt_re0: Port: 1 Link ACTIVE")[0]["kind"] == "link_up"
+
+
+def test_a_drop_at_another_port_of_the_device_is_not_the_rails():
+    simulated = cluster()
+    node = simulated.node("su1-n2")
+    line = f"mlx5_core {node.rail(1).pci.address} {node.rail(1).name}: Port: 7 Link DOWN"
+    node.log += [(ago, line) for ago in range(600, 4200, 600)]
+    assert report_on(collect(simulated))["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("word", "fatal"), [("Non-fatal", False), ("non-fatal", False), ("Fatal", True)])
+def test_non_fatal_is_not_read_as_fatal(word, fatal):
+    assert kernel_log.parse(f"SXid (PCI:0000:05:00.0): 12028, {word}, Link 32")[0]["fatal"] is fatal

@@ -515,3 +515,11 @@ def test_a_missing_nic_explains_a_job_that_was_never_fast(tmp_path):
     gone = fault("missing_nic", "su1-n2", rail=5)
     report = measured(tmp_path, gone, across=lambda *_: 185, job_expected_busbw=360)
     assert (causes(report), playbooks(report)) == (["fail", "rail_missing su1-n2"], ["repair_node"])
+
+
+@pytest.mark.parametrize(("code", "fatal"), [(20034, True), (12028, False)])
+def test_only_a_fatal_sxid_is_why_every_rank_stalled(tmp_path, code, fatal):
+    log = HEALTHY + timeouts(range(32), minutes_ago(20))
+    report = job(tmp_path, fault("sxid", code=code, fatal=fatal), logs=log, slurm=ended(19))
+    found = [each.split()[:2] for each in causes(report)[1:]]
+    assert found == [["no_known_cause"]] * (not fatal) + [["nvswitch_error", "su1-n2"]]
