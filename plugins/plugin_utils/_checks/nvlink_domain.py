@@ -151,8 +151,8 @@ def _matrix_problem(node: Node, members: list[Member]) -> Problem | None:
     if blocked := [why for cell, why in _BLOCKED.items() if cell in cells]:
         summary = f"members of its IMEX domain block each other: {listed(blocked)}"
         return fail("imex_domain_degraded", summary, "C", sorted(cells))
-    # A host of this run that is cut off from all has a verdict of its own.
-    named = {one for one in alone if one != local and _short(members[one]["hostname"]) in node.run_hosts}
+    # A host of the fleet that is cut off from all has a verdict of its own.
+    named = {one for one in alone if one != local and _short(members[one]["hostname"]) in node.fleet_hosts}
     named = named if joined else {one for one in named if members[one]["state"] != "READY"}
     lost = [
         _name(members[one])

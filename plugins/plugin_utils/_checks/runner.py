@@ -96,9 +96,9 @@ def run_checks(
     fabric = Fabric(fabric_evidence or nothing_yet(0), intent or no_intent(), nodes, hosts, norms["fleet"])
     wiring = Cabling(fabric)
     racks = wiring.racks | {name: theirs.rack for name, theirs in declared.items() if theirs.rack}
-    short_names = {name.partition(".")[0].casefold() for name in hosts}
+    short_names = {name.partition(".")[0].casefold() for name in (*hosts, *fabric.left_out)}
     for node in nodes:
-        node.rack, node.run_hosts = racks.get(node.name), short_names
+        node.rack, node.fleet_hosts = racks.get(node.name), short_names
     outcome = Outcome(wiring, groups, racks, analysis, declared)
     if not hosts:
         nothing = unknown("the fleet", "no host was selected", "no_hosts", required=True)

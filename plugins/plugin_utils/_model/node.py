@@ -58,7 +58,7 @@ class Node:
     doubtful: list[Port] = field(default_factory=list)
 
     rack: str | None = None  # As declared, or in the cable plan.
-    run_hosts: Collection[str] = ()  # The short names of all hosts of this run, read or not.
+    fleet_hosts: Collection[str] = ()  # The short names of all hosts, whether or not this run read them.
     far_ends: dict[str, FarEnd] = field(default_factory=dict)  # By the name of its rail.
     switch_trouble: str | None = None  # Why an Ethernet switch that is in the inventory gave no facts.
     answers: dict[Hashable, Any] = field(default_factory=dict)  # For `per_node`.

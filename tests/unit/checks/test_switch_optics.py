@@ -97,3 +97,14 @@ def test_errors_that_retransmission_mends_do_not_fail(after_fec, left, verdict):
     fec = "Ethernet_Consortium_LL_50G_RS_FEC_PLR -(272,257+1)"
     port["optics"] |= {"fec": fec, "effective_ber": after_fec, "symbol_ber": left}
     assert report_on(evidence)["verdict"] == verdict
+
+
+def test_errors_that_get_past_retransmission_fail_while_they_rise():
+    evidence = collect(cluster(fault("counter", "su1-n1", rail=0, name="port_rcv_errors", per_second=1)))
+    evidence[0]["facts"]["ports"][0]["optics"] |= {
+        "fec": "RS_FEC_PLR",
+        "effective_ber": 1e-7,
+        "symbol_ber": 2e-9,
+    }
+    [finding] = [each for each in report_on(evidence)["findings"] if each["check"] == "optics.ber"]
+    assert (finding["status"], finding["observed"]) == ("fail", 2e-9)

@@ -396,3 +396,10 @@ def test_peers_that_scatter_widely_excuse_no_result_far_under_the_floor():
     fleet = Fleet(*planted, nodes="su1-n[1-2]", hardware="gb200")
     report = fleet.measure(baselines=[{"test": "write_bw", "value": 100}], benchmarks=["perftest"]).report()
     assert ("fail", "su1-n1 or su1-n2 on rail 0") in [(f["status"], f["device"]) for f in report["findings"]]
+
+
+def test_two_healthy_nodes_among_five_slow_ones_are_found():
+    slow = "su1-n1,su1-n3,su1-n5,su1-n6,su1-n7"
+    report = isolate(fault("slow_host_memory", slow, share=0.5), nodes="su1-n[1-7]", benchmarks=["perftest"])
+    assert {cause for _, cause, *_ in blamed(report)} == {"slow_host_memory"}
+    assert ",".join(hosts for *_, hosts, _ in blamed(report)) == slow

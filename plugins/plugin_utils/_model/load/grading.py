@@ -20,8 +20,8 @@ _MOST_NOISE_UNDER_A_FLOOR = 0.15
 _BASELINE_FLOOR = 0.9
 _LATENCY_GAP = 0.35
 # With this many hosts all below the floor, a few bad ones cannot be the reason.
-_MANY_HOSTS = 8
-_MOST_PARTNERS = 3
+MANY_HOSTS = 8
+_LEAST_MET = 4  # A host and its partners.
 
 # `broken` ran and gave no result. `unrun` tells nothing about its hosts.
 Status = Literal["good", "slow", "broken", "invalid", "unrun"]
@@ -171,8 +171,9 @@ def _well_mixed(trials: list[Trial], idle_hosts: int) -> bool:
     for trial in trials:
         for host in trial.case.hosts:
             partners.setdefault(host, set()).update(trial.case.hosts)
-    enough = min(idle_hosts - 1, _MOST_PARTNERS)
-    return len(partners) >= _MANY_HOSTS or all(len(met) > enough for met in partners.values())
+    # Among fewer, all must have met: two healthy hosts show only when they are paired.
+    enough = min(idle_hosts, max(len(partners), _LEAST_MET))
+    return len(partners) >= MANY_HOSTS or all(len(met) >= enough for met in partners.values())
 
 
 def _is_impossible(trial: Trial, limits: Limits) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import chain, combinations
 from typing import Literal, NamedTuple
 
-from .grading import Graded, are_beyond_noise
+from .grading import MANY_HOSTS, Graded, are_beyond_noise
 from .rig import Rig, share_a_leaf
 from .trial import Case
 
@@ -76,6 +76,12 @@ class Isolation:
             if self.culprits.isdisjoint(hosts):
                 self._follow(meeting, bad)
         self._widen()
+        if case.scope == "pair" and self.good - self.culprits:
+            # A culprit explains its partner's low result, and says nothing of that partner.
+            unproved = self.doubtful - self.good - self.culprits
+            self.wanted_partners.update(
+                host for host in unproved if host in pool and self._can_meet_another(host)
+            )
         if case.scope == "node" and self.meetings:
             self.wanted_groups += [
                 (host,) for host in self._ahead() if self.attempts[host] < _MOST_RUNS_ALONE
@@ -202,7 +208,7 @@ class Isolation:
 
     def _can_meet_another(self, host: str) -> bool:
         met = self.partners(host)
-        if not self.good and len(met) >= _PARTNERS_WITHOUT_A_GOOD_ONE:
+        if not self.good and len(met) >= _PARTNERS_WITHOUT_A_GOOD_ONE and len(self.pool) >= MANY_HOSTS:
             return False
         # One that is sometimes good is worth measuring with a partner that it has met.
         unmet = (
@@ -240,7 +246,7 @@ class Isolation:
         elif worth_repeating and all(map(self._has_tries_left, pair)):
             self._want(same, groups=[pair])
         else:
-            passing = both_good and (bad < 2 or len(self.pool) > 2 or not _are_beyond_noise(same))
+            passing = not _are_beyond_noise(same) or (both_good and (bad < 2 or len(self.pool) > 2))
             self._say("transient" if passing else "pair", pair, same)
 
     def _follow_group(self, last: Meeting, same: list[Meeting]) -> None:

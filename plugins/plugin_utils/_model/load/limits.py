@@ -15,6 +15,7 @@ _RING_SHARE, _ONE_RAIL_SHARE = 0.925, 0.96
 _COLLECTIVE_FLOOR = 0.8
 _WORST_LATENCY_US = 15.0
 _ROUNDING = 1.02
+_GPUS_OF_A_BOARD = 8
 _LARGE_BYTES = 2**30
 _RINGS = ("all_reduce", "all_gather", "reduce_scatter")
 
@@ -49,7 +50,8 @@ def _collective(case: Case, members: list[Rig]) -> Limits:
     profile, gpus = profile_named(first["hardware"]), len(first["gpus"])
     if case.scope in ("node", "domain") or (case.scope == "job" and first["domain"]):
         one_domain = len({rig["domain"] for rig in members}) == 1
-        if not profile or not one_domain or case.collective != "all_reduce" or gpus < max(profile.gpu_counts):
+        whole = profile and gpus >= min(max(profile.gpu_counts), _GPUS_OF_A_BOARD)
+        if not profile or not whole or not one_domain or case.collective != "all_reduce":
             return Limits()
         floor = profile.node_busbw_floor
         if case.scope != "node":  # A rack reaches its figure only when most of it takes part.
