@@ -3,6 +3,8 @@ VENV ?= .venv
 CORE ?= ansible-core
 SEED ?= 1
 TRIALS ?= 200
+# More than there are cores, since the labs spend much of their time waiting.
+WORKERS ?= 3
 BIN := $(abspath $(VENV))/bin
 # Ansible's tools find each other on PATH, and this clone must win over any installed copy.
 RUN := PATH="$(BIN):$$PATH" ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/collections"
@@ -22,7 +24,7 @@ lint: $(VENV)/.development
 	$(RUN) ansible-lint --offline --strict </dev/null
 
 unit: $(VENV)/.development
-	$(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(TESTS)
+	$(RUN) pytest --numprocesses $(WORKERS) --dist loadgroup $(TESTS)
 
 benchmark: $(VENV)/.development
 	$(RUN) PYTHONPATH=collections:tests python tests/benchmark.py
