@@ -128,14 +128,20 @@ def runs_by_finding(entries: Iterable[E]) -> dict[str, list[str]]:
 
 
 def worst(sightings: Iterable[Sighting]) -> dict[str, Sighting]:
-    """For each open finding its gravest sighting, and the latest of those."""
+    """For each open finding its gravest sighting, and the latest of those. Of runs that overlapped, one that
+    saw enough to name a shared cause outranks one that did not."""
     latest_first = sorted(sightings, key=lambda each: (each["last_seen"], each["run"]), reverse=True)
     chosen: dict[str, Sighting] = {}
-    for each in sorted(latest_first, key=lambda each: severity(each["finding"]["status"])):
+    for each in sorted(latest_first, key=_weight):
         kept = chosen.setdefault(each["finding"]["id"], each)
         if each["first_seen"] < kept["first_seen"]:
             chosen[each["finding"]["id"]] = {**kept, "first_seen": each["first_seen"]}
     return chosen
+
+
+def _weight(sighting: Sighting) -> tuple[int, bool]:
+    diagnosis = sighting["diagnosis"]
+    return severity(sighting["finding"]["status"]), not (diagnosis and diagnosis["shared"])
 
 
 def tracked(sighting: Sighting, measured: bool = True) -> Tracked:

@@ -7,6 +7,7 @@ import time
 
 import pytest
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible import slices
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._compliance import summary
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.errors import InputError
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.run_folder import RunFolder
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.wording import time_of
@@ -208,3 +209,13 @@ def test_a_repair_goes_by_the_open_findings_and_closes_them(tmp_path):
 def test_a_play_with_serial_is_refused():
     with pytest.raises(InputError, match="serial"):
         slices.refuse_a_batch(["n1"], ["n1", "n2"])
+
+
+def test_an_overlapping_limited_run_does_not_undo_a_shared_cause(tmp_path):
+    site, restart = Site(tmp_path, nodes="su1-n[1-4]"), fault("switch_restarted", switch="su1-l3")
+    whole = site.start(restart, sweep=True)
+    limited = site.start(restart, sweep=True, only=["su1-n2"], days_later=0.01)
+    site.finish(limited)
+    site.finish(whole)
+    diagnoses = summary.diagnoses_of(summary.worst(site.state()["open"]).values())
+    assert [(each["cause"], len(each["hosts"])) for each in diagnoses] == [("switch_fault", 4)]
