@@ -70,30 +70,30 @@ def test_the_healthy_fabric_passes_and_nothing_is_cleared_or_changed(fabric):
     assert {pair for pair in numbers if pair[1]} <= {("perfquery", 2), ("smpquery", 2), ("sminfo", 1)}
 
 
-FAULTS = {
-    "narrow link": (lambda f: f.narrow(LEAF_PORT, 2), ("fail", "port_configured_slow", *RAIL)),
-    "slow uplink": (
-        lambda f: f.slow(UPLINK, 25),
-        ("fail", "port_configured_slow", "su2-l1 port 34", "spine2 port 4"),
-    ),
-    "rising errors": (lambda f: f.keep_rising(LEAF_PORT), ("fail", "link_errors", *RAIL)),
-    "pulled cable": (lambda f: f.unlink(LEAF_PORT), ("fail", "link_down", *RAIL)),
-    "pulled uplink": (lambda f: f.unlink(UPLINK), ("fail", "uplink_missing", "su2-l1 port 34")),
-    "swapped cables": (
-        lambda f: f.swap(End("su2-l0", 2), LEAF_PORT),
-        ("fail", "swapped_cables", "su2-n02 mlx5_0", "su2-l1 port 2", "su2-n02 mlx5_1", "su2-l0 port 2"),
-    ),
-    "silent node": (lambda f: f.silence(f.peer(LEAF_PORT)), ("fail", "silent_adapter", *RAIL)),
-    "no manager": (lambda f: f.stop_manager(), ("fail", "no_subnet_manager")),
-}
-
-
-@pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_found_at_its_port_on_a_first_run(fabric, name):
-    plant, answer = FAULTS[name]
-    plant(fabric)
+def test_faults_of_each_kind_are_found_at_their_ports_on_a_first_run(fabric):
+    fabric.narrow(End("su1-l1", 1), 2)
+    fabric.keep_rising(End("su2-l0", 3))
+    fabric.unlink(End("su1-l1", 2))
+    fabric.slow(End("su2-l0", 34), 25)
+    fabric.unlink(UPLINK)
+    fabric.swap(End("su2-l0", 2), LEAF_PORT)
+    fabric.silence(fabric.peer(End("su1-l0", 3)))
     run = validate(fabric)
-    assert (places(run.report), run.code) == ([answer], 2), run.output
+    assert run.code == 2
+    assert {*places(run.report)} == {
+        ("fail", "port_configured_slow", "su1-n01 mlx5_1", "su1-l1 port 1"),
+        ("fail", "link_errors", "su2-n03 mlx5_0", "su2-l0 port 3"),
+        ("fail", "link_down", "su1-n02 mlx5_1", "su1-l1 port 2"),
+        ("fail", "port_configured_slow", "su2-l0 port 34", "spine2 port 3"),
+        ("fail", "uplink_missing", "su2-l1 port 34"),
+        ("fail", "swapped_cables", "su2-n02 mlx5_0", "su2-l1 port 2", "su2-n02 mlx5_1", "su2-l0 port 2"),
+        ("fail", "silent_adapter", "su1-n03 mlx5_0", "su1-l0 port 3"),
+    }
+
+
+def test_a_manager_that_has_stopped(fabric):
+    fabric.stop_manager()
+    assert places(validate(fabric).report) == [("fail", "no_subnet_manager")]
 
 
 def test_a_discovered_plan_and_a_saved_topology_show_a_moved_cable(fabric, tmp_path):

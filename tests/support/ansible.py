@@ -35,6 +35,9 @@ def environment(folder, env=None):
         "LC_ALL": "C.UTF-8",
         "ANSIBLE_HOME": str(folder / ".ansible"),
         "ANSIBLE_NOCOLOR": "1",
+        # These only save CPU.
+        "PYTHONPATH": str(ROOT / "tests/support/quick_start"),
+        "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.01",
         **(env or {}),
     }
 

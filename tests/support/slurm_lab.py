@@ -135,11 +135,16 @@ class Slurm:
 
     def reboot(self, node):
         """As Slurm sees it, which takes a node down for a reboot that it did not ask for."""
+        self._restart(node, "slurmd -b")
+        wait_for(lambda: "State=DOWN" in self.run("scontrol", "show", "node", node), "Slurm to notice")
+        # With -b the boot time can move by a second, and count as another reboot.
+        self._restart(node, "slurmd")
+
+    def _restart(self, node, command):
         pid = self.hosts.shell(node, "cat /run/slurmd.pid; kill $(cat /run/slurmd.pid)").strip()
         state = partial(self.hosts.ssh, node, "ps", "-o", "state=", "-p", pid)
         wait_for(lambda: state().stdout.strip() in ("", "Z"), "slurmd to end")
-        self.hosts.shell(node, "slurmd -b")
-        wait_for(lambda: "State=DOWN" in self.run("scontrol", "show", "node", node), "Slurm to notice")
+        self.hosts.shell(node, command)
 
     def out_of_service(self):
         """The reason of each node that has one."""

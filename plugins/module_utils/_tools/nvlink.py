@@ -72,7 +72,7 @@ def read_errors(probe: Probe, sample_seconds: float) -> dict[int, NvlinkErrors]:
     if first.keys() != second.keys():
         raise NotRead("garbled", "nvidia-smi listed the NVLink errors of other GPUs the second time")
     return {
-        gpu: NvlinkErrors(seconds=seconds, first=first[gpu], second=second[gpu], rates=rates[gpu])
+        gpu: NvlinkErrors(seconds=seconds, first=first[gpu], second=second[gpu], rates=rates.get(gpu, {}))
         for gpu in first
     }
 
@@ -109,7 +109,7 @@ def parse_rates(text: str) -> dict[int, dict[str, float]]:
             for link, reading in lines
             if (match := _RATE.fullmatch(reading)) and (rate := number(match[2]) or 0) > _NO_ERRORS
         }
-        for gpu, _, lines in _gpus(text)
+        for gpu, _, lines in (_gpus(text) if " BER: " in text else ())
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from .model import LANE_SPEEDS, Cluster, Nic, Switch, SwitchPort, Tally
@@ -114,6 +115,11 @@ def _planes(switch: Switch) -> range:
     return range(1, switch.planes + 1) if switch.planes > 1 else range(1)
 
 
+@lru_cache(maxsize=2**14)
+def _empty_port(switch: Switch, number: int) -> SwitchPort:
+    return SwitchPort(switch, number)
+
+
 def _chip(switch: Switch, plane: int) -> tuple[int, int]:
     """GUID and LID."""
     return switch.guid + max(plane - 1, 0), switch.lid + max(plane - 1, 0)
@@ -141,7 +147,7 @@ class _Subnet:
     def _ends(self) -> Iterator[_End]:
         for switch, plane in self._chips:
             for number in range(1, switch.port_count + 1):
-                yield _End(switch.ports.get(number) or SwitchPort(switch, number), plane)
+                yield _End(switch.ports.get(number) or _empty_port(switch, number), plane)
         for nic in self._adapters:
             yield from _ends_of(nic)
 
@@ -206,6 +212,10 @@ class _Subnet:
     def counter_lines(self, traffic: bool) -> Iterator[str]:
         names = {"port_xmit_data": "PortXmitData"} if traffic else _COUNTERS
         for end in self._ends():
+            if not end.port.counters:
+                if traffic:
+                    yield "   GUID 0x{0:x} port {2}: [PortXmitData == 0]\n".format(*end.address)
+                continue
             counted = (ours for ours in names if traffic or ours in end.port.counters)
             values = {names[ours]: end.counter(ours, self._elapsed) for ours in counted}
             listed = "".join(f" [{name} == {value}]" for name, value in values.items() if value or traffic)

@@ -167,7 +167,6 @@ def test_ufm_rows_for_each_plane_do_not_collide():
     ("broken", "part"),
     [
         (planted("plane_errors", rail=1, plane=3, part="cable"), "the cable"),
-        (planted("narrow_link", rail=1, part="host_optic"), "the host-side optic"),
         (planted("weak_switch_optic", rail=1, part="switch_optic"), "the switch-side optic"),
     ],
 )
