@@ -1,4 +1,4 @@
-"""Measures the figures in docs/testing.md. `make benchmark` runs it; name benchmarks to run only those."""
+"""Measures the figures in docs/speed.md. `make benchmark` runs it; name benchmarks to run only those."""
 
 import gc
 import itertools

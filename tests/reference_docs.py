@@ -125,5 +125,5 @@ def current(text):
 
 
 if __name__ == "__main__":
-    for page in DOCS.glob("*.md"):
+    for page in DOCS.rglob("*.md"):
         page.write_text(current(page.read_text()))

@@ -54,7 +54,7 @@ def current():
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "report.json of railcheck.fabric",
         "description": "Only a triage has `job`, and only railcheck explain has `explained`. Later releases "
-        "may add keys. docs/formats.md explains them.",
+        "may add keys. docs/reference/formats.md explains them.",
         **top,
         "$defs": dict(sorted(records.items())),
     }

@@ -12,7 +12,7 @@ short_description: Turn a fabric or GPU tool's output into records
 version_added: 0.1.0
 author: The railcheck maintainers
 description:
-  - Uses the parsers of M(railcheck.fabric.fabric_facts), so the keys are those in C(docs/facts.md).
+  - Uses the parsers of M(railcheck.fabric.fabric_facts), so the keys are those in C(docs/reference/facts.md).
   - A value that the tool did not give is null. Another tool's output is an error, which names that tool.
 positional: tool
 options:

@@ -21,7 +21,7 @@ description:
   - Reads a scenario, which is a YAML file, and puts its nodes into the group C(gpu_nodes).
   - Its Ethernet switches go into the group C(roce_switches).
   - The nodes use the P(railcheck.fabric.simulator#connection) connection, and their reports say SIMULATED.
-  - The collection's C(docs/simulator.md) lists the keys of a cluster and the kinds of fault.
+  - The collection's C(docs/reference/simulator.md) lists the keys of a cluster and the kinds of fault.
 options:
   plugin:
     description: Marks the file as a scenario.

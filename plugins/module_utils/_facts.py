@@ -1,4 +1,4 @@
-"""Everything that one call learns about a node. The keys are public: docs/facts.md lists them."""
+"""Everything that one call learns about a node. The keys are public: docs/reference/facts.md lists them."""
 
 from __future__ import annotations
 

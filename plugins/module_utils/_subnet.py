@@ -1,4 +1,4 @@
-"""An InfiniBand subnet as one sweep saw it. The keys are public: docs/facts.md lists them."""
+"""An InfiniBand subnet as one sweep saw it. The keys are public: docs/reference/facts.md lists them."""
 
 from __future__ import annotations
 

@@ -69,7 +69,7 @@ ansible_facts:
     railcheck:
       description:
         - The sections C(host), C(ports), C(pci), C(gpus), C(nvidia), C(kernel_log), C(nccl_conf) and C(gaps).
-        - The collection's C(docs/facts.md) lists every key.
+        - The collection's C(docs/reference/facts.md) lists every key.
       type: dict
 raw_output:
   description: The commands that ran, as gzipped JSON in base64.

@@ -78,7 +78,7 @@ RETURN = """
 subnets:
   description:
     - Each subnet's C(nodes), C(ports) and C(managers), and in its own C(gaps) what could not be read of it.
-    - The collection's C(docs/facts.md) lists every key.
+    - The collection's C(docs/reference/facts.md) lists every key.
   returned: success
   type: list
   elements: dict

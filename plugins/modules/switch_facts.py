@@ -44,7 +44,7 @@ EXAMPLES = """
 
 RETURN = """
 switch:
-  description: Its ports, as in the collection's C(docs/facts.md).
+  description: Its ports, as in the collection's C(docs/reference/facts.md).
   returned: success
   type: dict
 """

@@ -92,7 +92,7 @@ _WITHOUT = {
 # The cause for many nodes of one rack is as right as that for each.
 _IN_ONE_RACK = {"unit_powered_off": {"rack_fault"}}
 
-# docs/checks.md has these warn. Every other kind must fail.
+# docs/reference/checks.md has these warn. Every other kind must fail.
 _ONLY_WARN = (
     *("iommu_on", "low_memlock", "old_driver", "old_firmware", "nccl_debugging", "application_xid"),
     *("pfc_watchdog_off", "uneven_uplinks", "uneven_spines", "leaf_restarted", "other_clique"),
@@ -110,7 +110,7 @@ def right_causes(kind, traits):
 
 
 def must_fail(kind, faults, traits):
-    """By the limits in docs/checks.md."""
+    """By the limits in docs/reference/checks.md."""
     fault = faults[-1]
     if "per_second" in fault and kind not in _ONLY_WARN:
         least = 1000 if kind == "nvlink_errors" else 50 if "roce" in traits else 10

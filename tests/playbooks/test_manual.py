@@ -68,8 +68,8 @@ def test_the_demo_says_what_the_readme_shows(clone):
 
 
 def test_the_simulator(clone):
-    (clone / "scenario.yml").write_text(blocks("docs/simulator.md", "yaml")[0])
-    [run] = paste(clone, blocks("docs/simulator.md")[0])
+    (clone / "scenario.yml").write_text(blocks("docs/reference/simulator.md", "yaml")[0])
+    [run] = paste(clone, blocks("docs/reference/simulator.md")[0])
     assert "Degraded optical path: su3-n17 mlx5_5" in run.output
 
 

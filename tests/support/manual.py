@@ -5,7 +5,7 @@ import textwrap
 
 from support.ansible import ROOT, command
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language="sh"):

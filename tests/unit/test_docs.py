@@ -9,7 +9,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.report i
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._triage.answer import Answer
 from reference_docs import DOCS, current
 
-PAGES = [*sorted(DOCS.glob("*.md")), DOCS.parent / "README.md"]
+PAGES = [*sorted(DOCS.rglob("*.md")), DOCS.parent / "README.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -28,10 +28,10 @@ def keys(hint):
 @pytest.mark.parametrize(
     ("record", "page"),
     [
-        (Facts, "facts.md"),
-        (Subnet, "facts.md"),
-        (SwitchFacts, "facts.md"),
-        (Report, "formats.md"),
+        (Facts, "reference/facts.md"),
+        (Subnet, "reference/facts.md"),
+        (SwitchFacts, "reference/facts.md"),
+        (Report, "reference/formats.md"),
         (Answer, "triage.md"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Everything that one call learns about an Ethernet switch. docs/facts.md lists the keys."""
+"""Everything that one call learns about an Ethernet switch. docs/reference/facts.md lists the keys."""
 
 from __future__ import annotations
 

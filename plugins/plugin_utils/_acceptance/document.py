@@ -1,4 +1,4 @@
-"""acceptance.json: the fold, judged by today's criteria. docs/formats.md describes it."""
+"""acceptance.json: the fold, judged by today's criteria. docs/reference/formats.md describes it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What each run adds to the fleet's state, and the fold of it all. docs/formats.md describes the files.
+"""What each run adds to the fleet's state, and the fold of it all. formats.md describes the files.
 
 A summary is written once. It replaces or closes only the records that its run knew of when it started, so
 the fold is the same in any order, needs no clock, and keeps what an overlapping run has seen.

@@ -1,4 +1,4 @@
-"""What `install_gate` leaves beside the program for one node. docs/formats.md describes the file."""
+"""What `install_gate` leaves beside the program for one node. formats.md describes the file."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A run's files, and the counters that outlive a run. docs/formats.md describes them."""
+"""A run's files, and the counters that outlive a run. docs/reference/formats.md describes them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""When a counter's rise matters. docs/checks.md prints these tables."""
+"""When a counter's rise matters. docs/reference/checks.md prints these tables."""
 
 from __future__ import annotations
 

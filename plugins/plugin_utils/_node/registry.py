@@ -1,7 +1,7 @@
 """What a check is, and the things that it can be run on.
 
 A check is a generator. It yields PASS for what it measured and found good, a problem for what it did
-not, and nothing where it does not apply. Its docstring is its entry in docs/checks.md.
+not, and nothing where it does not apply. Its docstring is its entry in docs/reference/checks.md.
 """
 
 from __future__ import annotations
@@ -134,7 +134,7 @@ def check(
     in_lines: str = "",
 ) -> Callable[[F], F]:
     """Register a function of a node, of a node and a rail or GPU, of the fabric and its cabling, of the
-    benchmarks and the nodes, or of a job. docs/architecture.md explains each argument."""
+    benchmarks and the nodes, or of a job. docs/development/architecture.md explains each argument."""
     if name in CHECKS or family_of(name) not in FAMILIES:
         raise ValueError(f"a check needs a new name in one of the families, and got {name}")
     if strange := {*needs} - {*SOURCES, *ON_REQUEST}:

@@ -1,4 +1,4 @@
-"""A repair as its journal has it. docs/formats.md lists the events."""
+"""A repair as its journal has it. docs/reference/formats.md lists the events."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A scenario: the cluster's shape, its noise and its faults. docs/simulator.md describes the file."""
+"""A scenario: the cluster's shape, its noise and its faults. simulator.md describes the file."""
 
 from __future__ import annotations
 

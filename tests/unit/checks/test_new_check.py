@@ -1,4 +1,4 @@
-"""The check that docs/architecture.md prints, with no other edit, from a validation to a repair."""
+"""The check that architecture.md prints, with no other edit, from a validation to a repair."""
 
 import re
 import sys
@@ -17,7 +17,7 @@ HOST, FINDING = "su1-n2", "link.recall:su1-n2:mlx5_5"
 @pytest.fixture
 def example(tmp_path):
     """As a new file among the checks. Returns what takes it away again."""
-    page = (ROOT / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/development/architecture.md").read_text()
     (tmp_path / "new").mkdir()
     (tmp_path / "new/recall.py").write_text(
         re.search(r"### Adding a check.*?```python\n(.*?)```", page, re.S)[1]
