@@ -12,8 +12,8 @@ IMPORTER := PATH="$(abspath $(VENV))/importer/bin:$$PATH"
 
 .PHONY: demo test lint unit long benchmark accuracy docs picture dist clean
 
-demo: $(VENV)/.runtime
-	$(RUN) ansible-playbook -i inventories/demo.yml validate_fabric.yml -e fabric_fail_on=never </dev/null
+demo: $(VENV)/.linked
+	$(RUN) railcheck demo </dev/null
 
 test: lint unit
 
@@ -41,7 +41,8 @@ docs: $(VENV)/.development
 	$(RUN) PYTHONPATH=collections:tests python tests/reference_docs.py
 	$(RUN) PYTHONPATH=collections:tests python tests/report_schema.py
 
-picture: demo $(VENV)/.development
+picture: $(VENV)/.development
+	$(RUN) bin/railcheck demo </dev/null
 	$(RUN) PYTHONPATH=collections:tests python tests/report_picture.py
 
 # Galaxy requires the address of a repository, which galaxy.yml does not have.
@@ -61,6 +62,11 @@ clean:
 $(VENV)/.runtime: requirements.txt
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv "$(VENV)"
 	"$(BIN)/pip" install --quiet -r requirements.txt "$(CORE)"
+	touch $@
+
+# With the environment activated, `railcheck` and `ansible-playbook railcheck.fabric.NAME` then run this clone.
+$(VENV)/.linked: pyproject.toml $(VENV)/.runtime
+	"$(BIN)/pip" install --quiet --no-deps --editable .
 	touch $@
 
 $(VENV)/.development: requirements-dev.txt $(VENV)/.runtime

@@ -25,6 +25,7 @@ build_ignore:
   - railcheck
   - tests
   - Makefile
+  - hatch_build.py
   - collect_evidence.yml
   - configure_fabric.yml
   - discover_fabric.yml

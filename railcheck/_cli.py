@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model import packages
 
-from . import _missing_packages
+from . import _examples, _missing_packages
 from ._results import as_json
 
 _EXIT_CODES = """exit codes of run, status, sheet, bundle and done:
@@ -83,6 +83,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"railcheck {_version()}")
     commands = parser.add_subparsers(dest="command", required=True)
+
+    purpose = "validate a simulated cluster with one bad optic, and write its report into fabric-runs"
+    commands.add_parser("demo", help=purpose, description=purpose)
+    purpose = "copy the manual's inventories, runbook, manifests and monitoring files into this folder"
+    commands.add_parser("examples", help=purpose, description=purpose, epilog="No file is overwritten.")
 
     purpose = "find the first cause in logs, tools' output and support bundles"
     explain = commands.add_parser(
@@ -162,13 +167,17 @@ def _without_ansible(given: argparse.Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(argv)
+    if given.command == "examples":
+        return _examples.copy()
     if given.command in ("explain", "review"):
         return _without_ansible(given)
     if sentence := _missing_packages():
         print(sentence, file=sys.stderr)
-        if given.json:
+        if getattr(given, "json", False):
             print(as_json(2, None, sentence))
         return 2
+    if given.command == "demo":
+        _examples.demo()
     from ._commands import run
 
     return run(given)

@@ -1,6 +1,6 @@
 ---
 # A real cluster. Copy this folder, put in your own hosts, and run:
-#   ansible-playbook -i inventories/example validate_fabric.yml --forks 64
+#   ansible-playbook -i inventories/example railcheck.fabric.validate_fabric --forks 64
 all:
   children:
     # The playbooks check this group if it exists, and otherwise every host.

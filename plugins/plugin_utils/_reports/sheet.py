@@ -158,7 +158,7 @@ def _how_to_report(sheet: Sheet) -> str:
     command = (
         f"railcheck done {shlex.quote(sheet.runbook)} ID --by NAME [--instead ACTION] [--note TEXT]"
         if sheet.runbook
-        else "ansible-playbook repair_node.yml -e fabric_confirm=true -e fabric_node=NODE "
+        else "ansible-playbook railcheck.fabric.repair_node -e fabric_confirm=true -e fabric_node=NODE "
         "-e fabric_step_done=ID"
     )
     return (
