@@ -73,9 +73,9 @@ def test_a_planted_fault_is_found_and_a_node_without_a_pod_is_no_pass(cluster, t
     rate = cluster.node.home / "infiniband/mlx5_1/ports/1/rate"
     healthy = rate.read_text()
     rate.write_text("200 Gb/sec (2X NDR)\n")
-    [block], quickly = blocks("docs/kubernetes.md"), "validate_fabric.yml --become -e fabric_sample_seconds=0"
+    [block], quickly = blocks("docs/kubernetes.md"), "validate_fabric --become -e fabric_sample_seconds=0"
     *steps, done = paste(
-        as_a_clone(tmp_path), block, {"validate_fabric.yml": quickly}, COLLECTIONS, cluster.api.prefix
+        as_a_clone(tmp_path), block, {"validate_fabric": quickly}, COLLECTIONS, cluster.api.prefix
     )
     assert [step.code for step in steps] == [0, 0, 0], steps
     rate.write_text(healthy)

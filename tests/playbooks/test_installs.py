@@ -1,27 +1,18 @@
 """Every way to get the collection gives a playbook that runs."""
 
-import shutil
+import re
 import subprocess
-import sys
 
 import pytest
-from support import lab
-from support.ansible import QUICK_START, ROOT, command
+from support.ansible import ROOT, command
+from support.manual import PAGES, blocks, fresh_clone, installed, paste
 
 DEMO = ("-i", ROOT / "inventories/demo.yml", "--limit=su3-n16,su3-n17")
 
 
 @pytest.fixture
 def clone(tmp_path):
-    """The files that git tracks or would, as a repository of their own."""
-    lab.require("git", root=False)
-    if not (ROOT / ".git").exists():
-        lab.unavailable("this is no git clone")
-    target = tmp_path / "any name"
-    listed = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=ROOT, text=True)
-    for name in (name for name in listed.split("\0") if name and (ROOT / name).exists()):
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, target / name, follow_symlinks=False)
+    target = fresh_clone(tmp_path / "any name")
     for step in ("init -q", "add -A", "-c user.name=t -c user.email=t@example.com commit -qm t"):
         subprocess.run(["git", *step.split()], cwd=target, check=True)
     return target
@@ -32,8 +23,8 @@ def succeed(folder, *argv):
     assert run.code == 0, run.output
 
 
-def assert_finds_the_fault(folder, name="railcheck.fabric.validate_fabric", env=None):
-    run = command(folder, "ansible-playbook", name, *DEMO, env=env)
+def assert_finds_the_fault(folder, name="railcheck.fabric.validate_fabric"):
+    run = command(folder, "ansible-playbook", name, *DEMO)
     assert [diagnosis["cause"] for diagnosis in run.report["diagnoses"]] == ["degraded_optical_path"]
     assert "function laneTable" in (run.latest / "report.html").read_text()
 
@@ -42,20 +33,27 @@ def test_from_a_clone_in_any_folder(tmp_path, clone):
     assert_finds_the_fault(tmp_path, clone / "validate_fabric.yml")
 
 
-def test_after_pip_install(tmp_path, clone):
-    options = ("--no-deps", "--no-build-isolation", "--target", tmp_path / "site")
-    succeed(tmp_path, sys.executable, "-m", "pip", "install", *options, clone)
-    assert (tmp_path / "site/ansible_collections/railcheck/fabric/meta/report.schema.json").exists()
-    assert (tmp_path / "site/ansible_collections/railcheck/fabric/kubernetes/pods.yml").exists()
-    installed = {"PYTHONPATH": f"{tmp_path}/site:{QUICK_START}"}
-    assert_finds_the_fault(tmp_path, env=installed)
-    run = command(
-        tmp_path, "site/bin/railcheck", "status", clone / "examples/drill-window.yml", env=installed
+def test_after_pip_install(tmp_path):
+    env = installed(tmp_path)
+    assert [*tmp_path.glob("venv/lib/*/*/ansible_collections/railcheck/fabric/meta/report.schema.json")]
+    (tmp_path / "examples").mkdir()
+    (tmp_path / "examples/drill-cluster.yml").write_text(mine := "# Edited\n")
+    demo, examples = paste(tmp_path, blocks("docs/first-hour.md")[0], env=env)
+    assert (demo.code, examples.code) == (0, 0), demo.output + examples.output
+    assert [diagnosis["cause"] for diagnosis in demo.report["diagnoses"]] == ["degraded_optical_path"]
+    assert "function laneTable" in (demo.latest / "report.html").read_text()
+    assert (tmp_path / "examples/drill-cluster.yml").read_text() == mine
+    named = re.findall(
+        r"\b(?:inventories|examples|kubernetes|extensions/monitoring)/[\w/-]+\.\w+",
+        "".join(page.read_text() for page in PAGES),
     )
-    assert (run.code, "Not started: su3-n17" in run.output) == (0, True), run.output
-    assert command(tmp_path, "site/bin/railcheck", "--version", env=installed).output.startswith(
-        "railcheck 0."
-    )
+    assert len({*named}) > 5 and [name for name in named if not (tmp_path / name).exists()] == []
+
+    (tmp_path / "examples/drill-cluster.yml").unlink()
+    lines = "railcheck examples\nrailcheck status examples/drill-window.yml\nrailcheck --version"
+    _, status, version = paste(tmp_path, lines, env=env)
+    assert (status.code, "Not started: su3-n17" in status.output) == (0, True), status.output
+    assert version.output.startswith("railcheck 0.")
 
 
 def test_from_a_galaxy_artifact(tmp_path, clone):

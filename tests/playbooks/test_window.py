@@ -9,12 +9,13 @@ import sys
 
 import pytest
 from support.ansible import QUICK_START, ROOT, command, environment
+from support.manual import ACTIVATED
 from support.ssh_lab import wait_for
 
 from railcheck import NodeResult, Window, _cli
 from railcheck._runbook import Runbook
 
-PAGE = (ROOT / "docs/windows.md").read_text()
+PAGE = "".join((ROOT / "docs" / page).read_text() for page in ("windows.md", "reference/command.md"))
 
 
 def block(language):
@@ -25,7 +26,7 @@ def block(language):
 @pytest.fixture
 def clone(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns(".*"))
-    for name in ("bin", "collections", "drill_step.yml", "playbooks"):
+    for name in ("bin", "collections"):
         (tmp_path / name).symlink_to(ROOT / name)
     return tmp_path
 
@@ -33,7 +34,7 @@ def clone(tmp_path):
 def test_the_drill_goes_from_the_plan_to_a_work_order_and_back_into_service(clone):
     order, note, outputs = "", " --note '{{ 6 * 7 }} {% x'", []
     for line in block("sh").replace("\\\n", "").splitlines():
-        run = command(clone, "sh", "-c", line.replace("ORDER", order + note))
+        run = command(clone, "sh", "-c", line.replace("ORDER", order + note), env=ACTIVATED)
         assert run.code == (3 if "# 3:" in line else 0), run.output
         order = order or next(iter(re.findall(r"WORK ORDER (\S+):", run.output)), "")
         outputs.append(run.output)
@@ -82,6 +83,7 @@ def test_one_wrong_name_stops_it_before_any_node_is_changed(clone):
 
 def test_the_pages_runbook_is_read_and_every_key_is_there(tmp_path):
     (tmp_path / "window.yml").write_text(block("yaml"))
+    (tmp_path / "your-inventory").touch()
     assert Window(tmp_path / "window.yml").ends.isoformat() == "2026-01-14T06:00:00+01:00"
     keys = {field.name for record in (Runbook, NodeResult) for field in dataclasses.fields(record)}
     assert keys - {*re.findall(r"`(\w+)`", PAGE)} == {"path"}

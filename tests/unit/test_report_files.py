@@ -220,7 +220,8 @@ def test_every_report_says_that_a_fault_came_back(runs):
 
 def test_the_manual_names_every_metric(runs):
     names = {name.partition("{")[0] for kind in ("benchmark", "again") for name in series(runs[kind])}
-    assert names == set(re.findall(r"`(railcheck_\w+)`", (ROOT / "docs/reports.md").read_text("utf-8")))
+    section = (ROOT / "docs/reference/metrics.md").read_text().split("\n## ")[1]
+    assert names == set(re.findall(r"`(railcheck_\w+)`", section))
 
 
 def test_the_number_of_series_is_bounded(tmp_path):

@@ -1,4 +1,4 @@
-"""Where readings come from, under the names that `fabric_skip` takes. docs/validating.md prints the table."""
+"""Where readings come from, by the names that `fabric_skip` takes. docs/reference/sources.md lists them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The archive for a vendor. docs/bundles.md lists what is in it."""
+"""The archive for a vendor. docs/reference/outputs.md lists what is in it."""
 
 from __future__ import annotations
 

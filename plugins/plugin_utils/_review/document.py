@@ -1,4 +1,4 @@
-"""review.json, which the table, the page and the metrics render. docs/review.md describes its keys."""
+"""review.json, which the table, the page and the metrics render. docs/reference/outputs.md has its keys."""
 
 from __future__ import annotations
 

@@ -187,4 +187,4 @@ def test_every_key_is_documented():
             *map(keys, [*(v for k, v in fields.items() if k != "ends"), *get_args(hint)])
         )
 
-    assert keys(Review) - set(re.findall(r"`(\w+)`", (ROOT / "docs/review.md").read_text())) == set()
+    assert keys(Review) <= {*re.findall(r"`(\w+)`", (ROOT / "docs/reference/outputs.md").read_text())}

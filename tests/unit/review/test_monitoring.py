@@ -51,7 +51,7 @@ def metrics(tmp_path_factory):
 def test_promtool_accepts_them_together_and_the_manual_names_them(metrics):
     lab.require("promtool", root=False)
     subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("monitoring.md", "reports.md"))
+    manual = (ROOT / "docs/reference/metrics.md").read_text().partition("## The gate")[0]
     assert {name.partition("{")[0] for name in series(metrics)} == {*re.findall(r"`(railcheck_\w+)`", manual)}
 
 
