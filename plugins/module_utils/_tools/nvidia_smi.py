@@ -14,6 +14,7 @@ from . import nvidia_smi_text
 from .nvlink import NvlinkErrors, Nvlinks
 from .records_of_amd import AmdGpu
 
+NO_DRIVER = r"Failed to initialize NVML|NVIDIA-SMI has failed|^No devices were found"
 _NO_VALUE = re.compile(
     r"|\[?N/A\]?|Requested functionality.*|GPU is lost|Unknown Error|Insufficient Permissions|Not Supported"
 )

@@ -110,7 +110,7 @@ GPU = GpuVendor(
         ("gpu_too_hot", rf"{_LINE}GPU over temperature range"),
         # PPT alone is the ordinary power cap.
         ("gpu_throttled", rf"{_LINE}WARN: GPU (?:is throttled|thermal throttling)(?!.*decrease\. PPT\.)"),
-        ("gpu_page_fault", rf"{_LINE}retry page fault"),
+        ("gpu_page_fault", rf"{_LINE}(?:retry|hub\d?\]) page fault"),
     ],
     profiles=[
         _board("MI300X", ["1002:74a1"], 64, 304, 581),

@@ -6,7 +6,9 @@ import re
 
 from .case import JobCase
 
-_OF_AMD = re.compile(r"\bHIP\b|\bhip[A-Z]|HSA_|by GPU node|ROCm-capable|ROCR_VISIBLE|\bRCCL\b|/rccl/")
+_OF_AMD = re.compile(
+    r"\bHIP\b|\bhip[A-Z]|HSA_|by GPU node|ROCm-capable|ROCR_VISIBLE|\bRCCL\b|/rccl/|amdgpu|rocBLAS|/dev/kfd"
+)
 # The longer phrase comes first.
 _TERMS = {
     "nvidia-smi -L or amd-smi list": "amd-smi list",

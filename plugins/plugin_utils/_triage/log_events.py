@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ...module_utils._text import quoted
 from ...module_utils._tools import kernel_log, nccl_log
+from .._node.checks.amd import cause_by_one_line
 from .catalogue.entry import Entry
 from .evidence import Event, event
 from .placement import short
@@ -29,13 +30,15 @@ _MOST_WAITS = 2000
 _DIGITS = b"0123456789abcdef"
 _RANK = re.compile(r"\[rank(\d{1,7})\]", re.A)
 _HOST = re.compile(
-    r"^(?:\w{3} +\d+ [\d:]{8} |\d{4}-\S+ )?(?!NVRM:|kernel:)([A-Za-z][\w.-]{0,63})(?: kernel)?: ", re.A
+    r"^(?:\w{3} +\d+ [\d:]{8} |\d{4}-\S+ )?(?!NVRM:|kernel:|amdgpu:)([A-Za-z][\w.-]{0,63})(?: kernel)?: ",
+    re.A,
 )
 _POD = re.compile(r"\[pod/([\w.-]{1,64})/", re.A)  # kubectl logs --prefix
 # Ray's and vLLM's workers.
 _WORKER = re.compile(r"\bpid=(?P<process>\d{1,9})(?:, ip=(?P<address>[\d.]{7,15}))?\)", re.A)
 _SOURCE = re.compile(r"(?<!\S)(\S{1,300}:\d+) (?:\(\w+\) )?NCCL WARN |NCCL WARN ()", re.A)
 _END = re.compile(r"\S\s*$")
+_OF_A_DRIVER = ("xid", "amdgpu")
 _MOST_IN_A_LINE = 16
 _NEAR_LINES = 5
 _NCCL_TEST = re.compile(r": Test (?:CUDA|HIP|NCCL|timeout|failure)")
@@ -49,6 +52,10 @@ def shape_of(lines: bytes) -> bytes:
     if b"Got completion" in lines:
         lines = lines.replace(b"error 5,", b"flush").replace(b"status=5 ", b"flush")
     return lines.translate(None, _DIGITS)
+
+
+def _amdgpus_cause(line: str) -> str | None:
+    return next(filter(None, (cause_by_one_line(each["kind"]) for each in kernel_log.parse(line))), None)
 
 
 def _is_warning(match: re.Match[str]) -> bool:
@@ -108,10 +115,12 @@ class LogEvents:
                 if entry.kind == "exception" and not (self.in_traceback or _RANK.search(line)):
                     entry = KINDS["error"]
                 kinds.add(entry.kind)
+                if entry.kind == "amdgpu" and not _amdgpus_cause(line):
+                    continue
                 for each in islice(match.re.finditer(part), _MOST_IN_A_LINE):
                     self._keep(self._event(entry, each, line, number, role), shape)
-        # One shape holds every Xid.
-        news = len(self._found) > before or "xid" in kinds
+        # One shape holds every Xid, and both no errors of amdgpu's and many.
+        news = len(self._found) > before or not kinds.isdisjoint(_OF_A_DRIVER)
         self._left[shape] = (
             _MOST_REPEATS if news else bool(kinds) * (self._left.get(shape, _MOST_REPEATS) - 1)
         )
@@ -128,10 +137,12 @@ class LogEvents:
         headers = list(nccl_log.messages(match.string))
         host = self._processes.host(*headers[-1][:2]) if headers else None
         prefix, worker = _POD.match(line) or _HOST.match(match.string), _WORKER.search(before)
-        if prefix and (_NCCL_TEST.search(line) or kind == "xid"):
+        if prefix and (_NCCL_TEST.search(line) or kind in _OF_A_DRIVER):
             host = prefix[1]
         if kind == "xid":
             details["code"] = "".join(str(xid["code"]) for xid in kernel_log.parse(line))
+        if kind == "amdgpu":
+            details["cause"] = _amdgpus_cause(line) or ""
         if entry.in_warning == "caught" and _is_warning(match):
             details["caught"] = "yes"
         if kind == "error" and ((source := _SOURCE.search(match.string)) or role == "last_error"):
@@ -163,8 +174,8 @@ class LogEvents:
             self.dated = found.stamp.time
         who = new["host"], new["rank"], found.task, found.process, found.prefix
         what = [new["details"].get(name) for name in ("status", "local", "group", "caught", "absent")]
-        if kind == "xid":
-            what.append(new["details"].get("code"))
+        if kind in _OF_A_DRIVER:
+            what += map(new["details"].get, ("code", "cause"))
         key: tuple[object, ...] = (
             kind,
             *who,
@@ -194,6 +205,9 @@ class LogEvents:
         ranks = processes.global_ranks()
         kept = _with_aborts_placed(list(self._found.values()))
         events = [each.event for each in kept]
+        if not self._kinds["timeout"]:  # An excerpt may have only the abort, which quotes the timeout.
+            for each in (each for each in events if "operation" in each["details"]):
+                each["kind"] = "timeout"
         # torchrun's report names both.
         rank_hosts = {e["rank"]: e["host"] for e in events if e["host"] and e["rank"] is not None}
         rank_hosts |= {rank: host for (host, _), rank in ranks.items()}

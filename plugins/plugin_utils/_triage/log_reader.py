@@ -14,6 +14,7 @@ from . import records
 from .dump_files import is_dump, is_pickle
 from .dump_reader import DumpReader, rank_in
 from .evidence import Event, Logs
+from .hints import Excerpt
 from .log_events import LogEvents, shape_of
 from .log_files import Blocks, Source
 from .log_progress import LogProgress, Patterns
@@ -82,6 +83,7 @@ def read_logs(
         has_steps=reader.has_steps,
         ends_in_set_up=reader.ends_in_set_up,
         peer_to_peer=reader.peer_to_peer,
+        hints=reader.excerpt.hints(),
         partly_direct=sorted(host for host in reader.direct if reader.indirect[host] > 1),
         hosts={host: log for host, log in hosts.items() if processes.is_real(host)},
         settings={host: theirs for host, theirs in processes.settings.items() if processes.is_real(host)},
@@ -122,6 +124,7 @@ class _Reader:
         self.events, self.progress = LogEvents(self.processes), LogProgress(patterns)
         self.files, self.changed = 0, 0.0
         self.dumps = DumpReader(blocks.problems)
+        self.excerpt = Excerpt()
         self.claims: list[Event] = []
         self.direct: set[str] = set()
         self.indirect: Counter[str] = Counter()  # By host, its channels through host memory.
@@ -148,8 +151,9 @@ class _Reader:
     def _log(self, path: Path, blocks: Iterable[bytes]) -> Iterator[_Message]:
         self.events.begin(path)
         self._dull.clear()
-        number, block = 1, b""
+        number, first, block = 1, b"", b""
         for block in records.in_whole_records(blocks):
+            first = first or block
             if len(self._seen) > _MOST_REMEMBERED:
                 self._seen.clear()
             if b"NCCL INFO" in block:
@@ -166,6 +170,7 @@ class _Reader:
             self.progress.add(path, block)
             number += block.count(b"\n")
         self._note_ending(block, number)
+        self.excerpt.add(first, block)
         self.claims += claimed_twice(block)
 
     def _note_ending(self, block: bytes, after_last: int) -> None:
@@ -209,7 +214,9 @@ class _Reader:
                     if "abled for HCA" in message:
                         self.adapters.setdefault(host, set()).add("Enabled" in message)
                     # A list of ports that the next message cut short would pass for a node with fewer.
-                    if index == len(messages) or " OOB " in message:
+                    is_whole = index == len(messages) or " OOB " in message
+                    # Only its list of adapters is a process's own.
+                    if is_whole and ("[" in message or self._is_new(hash((host, message)))):
                         yield host, process, level, message
 
     def _channels(self, block: bytes) -> Iterator[_Message]:

@@ -6,6 +6,7 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from .._model.host_lists import host_list
@@ -17,6 +18,7 @@ from .case import JobCase
 from .catalogue.launchers import BUS_ERROR, SIGNALS
 from .first_cause import drivers_cause
 from .signatures import CAUSE_KINDS, how_it_ended
+from .symptoms import OF_A_SOCKET
 from .timed_events import TimedEvent
 
 _STATUSES = {
@@ -200,7 +202,8 @@ def _killed(_: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
 
 def _exception(_: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
     name = raised[0] if (raised := EXCEPTION.search(roots[0].event["text"])) else "an exception"
-    advice = _OF_AN_EXCEPTION.get(name, _OF_AN_EXCEPTION[""])
+    fitting = (each.advice for words, each in OF_A_SOCKET.items() if re.search(words, roots[0].event["text"]))
+    advice = _OF_AN_EXCEPTION.get(name) or " ".join([*islice(fitting, 1), _OF_AN_EXCEPTION[""]])
     return plain._replace(words=f"{who(roots)} raised {name}", advice=advice)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ...module_utils._secrets import masked_value
@@ -21,6 +21,14 @@ _ADDRESS = re.compile(r"(?:OOB|Bootstrap ?: Using) (?:\[0\])?[^\s:]+:(\S+?)<\d+>
 def task_of(line: str) -> int | None:
     found = TASK.match(line)
     return int(found[1] or found[2]) if found else None
+
+
+@lru_cache(maxsize=1024)  # Every rank prints the same ones.
+def _setting_in(message: str) -> tuple[str, str] | None:
+    if found := _SETTING.match(message):
+        is_secret = masked_value(found[1], found[2]) != found[2]  # Settings are printed in commands to run.
+        return None if is_secret else (found[1], found[2])
+    return ("version", found[1]) if (found := _VERSION.match(message)) else None
 
 
 def _ending_of(name: str, known: set[str]) -> str | None:
@@ -70,16 +78,13 @@ class Processes:
         self.file_hosts.setdefault(str(path), set()).add(host)
         if task is not None:
             self.task_hosts[task] = host
-        if found := _RANK.search(message):
+        if " nranks " in message and (found := _RANK.search(message)):
             size, rank = int(found[2]), int(found[1])
             if size > self._ranks.get((host, process), (0, 0))[0]:
                 self.tasks_are_ranks &= task in (None, rank) or (host, process) in self._ranks
                 self._ranks[host, process] = size, rank
-        elif found := _SETTING.match(message):
-            if masked_value(found[1], found[2]) == found[2]:  # Settings are printed in commands to run.
-                theirs.setdefault(found[1], found[2])
-        elif found := _VERSION.match(message):
-            theirs["version"] = found[1]
+        elif setting := _setting_in(message):
+            theirs.setdefault(*setting)
         elif found := _ADDRESS.search(message):
             self.addresses[found[1]] = host
         return host

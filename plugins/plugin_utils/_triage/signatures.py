@@ -6,7 +6,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from .catalogue import cuda, frameworks, general, launchers, mpi, nccl, pytorch, rdma, training
+from .catalogue import containers, cuda, frameworks, general, launchers, mpi, nccl, pytorch, rdma, training
 from .catalogue.entry import Entry
 
 # The first that fits decides.
@@ -23,6 +23,7 @@ CATALOGUE = [
     *training.ENTRIES,
     *frameworks.ENTRIES,
     *pytorch.ENTRIES,
+    *containers.ENTRIES,
     *launchers.ENTRIES,
     *general.LAST_RESORT,
 ]

@@ -9,6 +9,7 @@ from typing import Literal
 
 from .dump_files import is_dump
 from .evidence import JobEvidence, JobGap, JobOptions, nothing_read
+from .hints import has_a_hint
 from .log_files import Blocks, Source
 from .log_progress import Patterns
 from .log_reader import read_logs
@@ -19,11 +20,13 @@ LOGS = "the job's logs"
 _MOST_PROBLEMS = 5
 _MOST_LINES, _LONGEST_LINE = 40, 2000
 _MOST_BYTES = 10e9
+_NOT_ONLY_OF_JOBS = ("xid", "amdgpu", "host_oom", "closed", "no_ssh")
 _COMMAND = ("ansible-playbook", "-i", "INVENTORY", "railcheck.fabric.PLAYBOOK")
 _OF_A_JOB = re.compile(
     rb"[NR]CCL (?:INFO|WARN|version|[Ee]rror)|nccl\w+Error|\[rank\d|Traceback \(most recent|ProcessGroup"
     rb"|torch[./]distributed|c10d|[Gg]loo|srun: |slurmstepd|mpirun|CUDA (?:error|out of|initialization)"
     rb"|ray\.exceptions|terminate called|Test (?:NCCL|CUDA|HIP) failure"
+    rb"|lost communication with a remote|MPI_ABORT"
     rb"|UCX +(?:ERROR|WARN)|PMIX ERROR|Open MPI|nvshmem|DeepEP|\[(?:launch|runner)\.py:\d"
     rb"|pynccl|vLLM is using nccl|GLOBAL_RANK: \d|backend[ =]nccl|\[INFO\] \[comm\.py|external/xla/"
     rb"|(?i:\b(?:epoch|step|iter(?:ation)?)\b[ :=\[]{1,3}\d[\s\S]{0,200}?\bloss\w{0,12}'?[ :=]{1,3}\d)"
@@ -35,21 +38,20 @@ def kind_of(head: bytes) -> Literal["job_log", "flight_recorder"] | None:
     """What a file is, by its first HEAD_BYTES or more, unpacked."""
     if is_dump(head):
         return "flight_recorder"
-    return (
-        "job_log"
-        if _OF_A_JOB.search(head) or any(map(_is_catalogued, head.splitlines()[:_MOST_LINES]))
-        else None
-    )
+    if _OF_A_JOB.search(head):
+        return "job_log"
+    lines = [line[:_LONGEST_LINE].decode(errors="replace") for line in head.splitlines()[:_MOST_LINES]]
+    return "job_log" if any(map(_is_catalogued, lines)) or has_a_hint("\n".join(lines)) else None
 
 
 def has_marks_of_a_job(text: str) -> bool:
     return bool(_OF_A_JOB.search(text[:HEAD_BYTES].encode(errors="replace")))
 
 
-def _is_catalogued(line: bytes) -> bool:
+def _is_catalogued(line: str) -> bool:
     """People paste a single error. Those that the kernel or pdsh prints too do not make a job's log."""
-    found = recognise(line[:_LONGEST_LINE].decode(errors="replace"))
-    return bool(found and found[0].words and found[0].kind not in ("xid", "host_oom", "closed", "no_ssh"))
+    found = recognise(line)
+    return bool(found and found[0].words and found[0].kind not in _NOT_ONLY_OF_JOBS)
 
 
 def read_job(sources: Iterable[Source], command: Sequence[str] = _COMMAND) -> JobEvidence:

@@ -6,14 +6,20 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._node.causes import CAUSES
+from . import hints
 from .amd_terms import in_amds_terms, on_amd
 from .case import JobCase
+from .catalogue.containers import OF_PYXIS
 from .catalogue.launchers import SIGNALS
+from .evidence import Logs
 from .signatures import CONSEQUENCES
 from .timed_events import TimedEvent
 
 _FIRST_COLLECTIVES = 3
 _LINES_BEFORE = 4
+_SHORT_TIMEOUT_MS = 120_000  # PyTorch's own is ten minutes.
+_SAY_NO_MORE = ("aborted", "library_error")
 _BEGUN = re.compile("(?i)saving|writing")
 
 
@@ -27,7 +33,8 @@ ENDS_EARLY = Symptom(
     "If the job went on, nothing here is wrong. If it hangs there on one node, try NCCL_P2P_DISABLE=1: if "
     "that helps, ACS, the IOMMU or the driver blocks the path between GPUs. Across nodes, a rank has not "
     "started, or NCCL chose an interface that the others cannot reach: set NCCL_SOCKET_IFNAME, and check "
-    "the firewall. If it runs with NCCL_IB_DISABLE=1, test the adapters with ib_write_bw.",
+    "the firewall. If it runs with NCCL_IB_DISABLE=1, check NCCL_IB_HCA and the GID, and test the adapters "
+    "with ib_write_bw. If py-spy dump shows the ranks in different calls, it is the job's own code.",
 )
 ENDS_IN_THE_MIDDLE = Symptom(
     "The log has no known error, and ends while the job works",
@@ -40,8 +47,9 @@ _IN_THE_FIRST = Symptom(
     "One of the first collectives timed out",
     "If a rank has no such line, it was still loading or preparing data: raise the timeout. If the job runs "
     "with NCCL_P2P_DISABLE=1, ACS or the IOMMU blocks the path between GPUs. If it runs with "
-    "NCCL_IB_DISABLE=1, test the adapters with ib_write_bw. Otherwise check NCCL_SOCKET_IFNAME, and that "
-    "each rank calls torch.cuda.set_device first.",
+    "NCCL_IB_DISABLE=1, check NCCL_IB_HCA and the GID, and test the adapters with ib_write_bw. Otherwise "
+    "check NCCL_SOCKET_IFNAME and the firewall, that each rank calls torch.cuda.set_device first, and that "
+    "all of them make this call.",
 )
 _AT_A_CHECKPOINT = Symptom(
     "Ranks timed out after a checkpoint was begun",
@@ -56,6 +64,22 @@ _AT_A_BARRIER = Symptom(
     "call this collective: py-spy dump shows which. If every rank has the line, try NCCL_P2P_DISABLE=1, and "
     "run isolate_fault on the job's nodes.",
 )
+OF_A_SOCKET = {
+    r"Name or service not known|failure in name resolution": Symptom(
+        "A name did not resolve",
+        "Run getent hosts on this node for MASTER_ADDR, for its own name, and for any name in the message.",
+    ),
+    r"Connection refused": Symptom(
+        "A connection was refused",
+        "The other process has not started or has ended, it listens on another address such as 127.0.0.1, "
+        "or a firewall rejects the port. ss -ltnp on its node shows which.",
+    ),
+    r"No route to host|Network is unreachable|Connection timed out": Symptom(
+        "A connection got no answer",
+        "The address is on an interface that this node cannot reach, a firewall drops the port, or the other "
+        "node is down. If ping works and nc -z does not, it is the firewall.",
+    ),
+}
 # By the words of an error that is all that the log has. The first that fits decides.
 _BY_WORDS = {
     r"unhandled system error|ncclSystemError": Symptom(
@@ -110,6 +134,44 @@ _BY_WORDS = {
         "after another node had failed. sacct or kubectl describe pod gives the reason. If there is none, "
         "read the other nodes' logs.",
     ),
+    r"^Bus error": Symptom("A process was ended by SIGBUS", CAUSES["bus_error"].next_step),
+    r"communicator was aborted|is in abort state|Some NCCL operations have failed": Symptom(
+        "NCCL's communicator was aborted",
+        "A collective timed out, or another rank failed first. The ranks got out of step, one was busy for "
+        "longer than the timeout (data, evaluation, a checkpoint), ran out of memory or crashed, or the "
+        "network failed. The first error of any rank says which: give all their logs.",
+    ),
+    r"ChildFailedError|ProcessRaisedException|MPI_ABORT was invoked": Symptom(
+        "A rank failed, and its launcher ended the others",
+        "This is only the launcher's report. The rank's own error is above it, or in that rank's file: give "
+        "the whole log. If there is none, look for oom-kill in the node's dmesg.",
+    ),
+    r"has lost communication with a remote": Symptom(
+        "mpirun lost its daemon on another node",
+        "That node crashed or ran out of memory, a firewall or a wrong interface cut the connection, or it "
+        "has another Open MPI. Run mpirun hostname on the same hosts. If that fails, compare mpirun "
+        "--version and set oob_tcp_if_include. If it works, read that node's dmesg.",
+    ),
+    r"ray\.exceptions\.(?:ActorDied|RayActor|WorkerCrashed|ActorUnavailable|NodeDied)|EngineDeadError"
+    r"|Engine core initialization failed": Symptom(
+        "A worker died",
+        "It ran out of GPU or host memory, /dev/shm is too small, NCCL could not start, or it crashed in "
+        "native code. Its own error is further up, or in its own log. If there is none, look for oom-kill "
+        "and Xids in its node's dmesg.",
+    ),
+    r"pyxis: ": Symptom("The container did not start", OF_PYXIS),
+    r"UCX +ERROR": Symptom(
+        "UCX failed",
+        "It chose a device that is down or does not reach the peer, does not fit the driver or the MPI, or "
+        "the container forbids a call. If the job runs with UCX_TLS=tcp,self, compare ucx_info -d with "
+        "ibstat, name the rails in UCX_NET_DEVICES, and check ulimit -l.",
+    ),
+    r"PMIX ERROR|mpi/pmi": Symptom(
+        "The launcher and the ranks could not talk through PMI",
+        "Their versions of PMIx differ, a rank ended first, or a firewall is between the nodes. Choose from "
+        "srun --mpi=list, and in a container try PMIX_MCA_gds=hash and PMIX_MCA_psec=native.",
+    ),
+    **OF_A_SOCKET,
 }
 
 
@@ -123,6 +185,12 @@ def _follows_a_checkpoint(case: JobCase, first: TimedEvent) -> bool:
 
 def _of_timeouts(case: JobCase, timeouts: list[TimedEvent]) -> Symptom | None:
     waits = [each.event["details"] for each in timeouts]
+    if (limit := int(waits[0].get("limit", _SHORT_TIMEOUT_MS))) < _SHORT_TIMEOUT_MS:
+        return Symptom(
+            f"Ranks timed out after only {limit / 1000:g} s",
+            "The timeout is set so low that a rank which is only late ends the job: raise it in "
+            f"init_process_group. If it still times out: {CONSEQUENCES['timeout'].advice}",
+        )
     if _follows_a_checkpoint(case, timeouts[0]):
         return _AT_A_CHECKPOINT
     if all(0 < int(wait.get("sequence", 0)) <= _FIRST_COLLECTIVES for wait in waits):
@@ -136,7 +204,7 @@ def _of_its_details(case: JobCase) -> Symptom | None:
         return None
     if timeouts := [each for each in victims if each.kind == "timeout"]:
         return _of_timeouts(case, timeouts)
-    if any(each.kind != "aborted" for each in victims):
+    if any(each.kind not in _SAY_NO_MORE for each in victims):
         return None
     texts = [each.event["text"] for each in case.logged]
     fitting = (each for words, each in _BY_WORDS.items() if any(re.search(words, text) for text in texts))
@@ -149,3 +217,21 @@ def symptom_of(case: JobCase, kinds: Sequence[str]) -> Symptom | None:
     plain = (Symptom(f"Ranks {entry.words}", entry.advice) for entry in entries if entry.advice)
     found = _of_its_details(case) or next(plain, None)
     return found._replace(advice=in_amds_terms(found.advice)) if found and on_amd(case) else found
+
+
+def narrowed_by_hints(logs: Logs | None, found: Symptom | None) -> Symptom | None:
+    """What this log shows comes before what such logs usually mean."""
+    shown = logs.get("hints", {}) if logs else {}
+    if not (found and (chosen := hints.known(shown, stopped=True))):
+        return found
+    return found._replace(advice=f"{hints.advice_from(shown, chosen)} If it is not that: {found.advice}")
+
+
+def where_it_ends(logs: Logs, usual: Symptom | None = None) -> Symptom:
+    """Of a log without an error. Its job may be healthy, slow or hung."""
+    usual = usual or (ENDS_IN_THE_MIDDLE if logs.get("has_steps") else ENDS_EARLY)
+    shown = logs.get("hints", {})
+    if not (chosen := hints.known(shown)):
+        return usual
+    advice = f"{hints.advice_from(shown, chosen)} {usual.advice}"
+    return Symptom(hints.title_with("The log has no known error", chosen[0]), advice)

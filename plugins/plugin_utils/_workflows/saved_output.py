@@ -45,7 +45,8 @@ _REASONS = [
     (
         (_NO_MEMORY_REGION,),
         "benchmark_failed",
-        "Memory could not be registered. Check that ulimit -l is unlimited.",
+        "Memory could not be registered. Check that ulimit -l is unlimited. In GPU memory it also takes "
+        "nvidia-peermem, or DMA-BUF with the open kernel module, and a GPU that has GPUDirect.",
     ),
     (
         (r"Port number \d state is Down",),

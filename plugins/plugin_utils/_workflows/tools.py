@@ -16,6 +16,7 @@ from ...module_utils._tools import (
     amd_rocm_smi,
     amd_rvs,
     amd_smi,
+    amd_smi_signatures,
     broadcom_niccli,
     dcgm,
     efa_exporter,
@@ -64,37 +65,16 @@ from .._model.errors import InputError
 from .._model.load import saved_trials
 from .._model.load.gemm_table import gemm_table
 from .._model.load.saved_trials import Conditions, SavedTrials
-from .explain import (
-    amd_gpus,
-    benchmarks,
-    counters,
-    gpus,
-    kernel,
-    other_nics,
-    pci,
-    peer_access,
-    ports,
-    subnets,
-    switches,
-)
-from .explain.shown import Output, Shown
 
 
 class Tool(NamedTuple):
     """`signature` is a pattern that only this tool prints. `includes` names the tools whose lines may be
-    among its own. Evidence is a node's facts, or a benchmark's trials.
-
-    For `railcheck explain`, `read` takes in what an output shows, and `command` is how to get one. `opens`
-    matches the first line of each device, so that one which comes again starts another output."""
+    among its own. Evidence is a node's facts, or a benchmark's trials."""
 
     signature: str
-    parse: Callable[[str], object]
+    parse: Callable[[str], Any]
     to_evidence: Callable[[str, Conditions], Facts | SavedTrials] | None = None
     includes: tuple[str, ...] = ()
-    read: Callable[[Shown, Output], None] | None = None
-    command: str = ""
-    opens: str | None = None
-    of_a_whole_node: bool = False  # Two outputs that name no host are then of two nodes.
 
     def detect(self, text: str) -> bool:
         return bool(re.search(self.signature, text, re.M | re.A))
@@ -142,70 +122,29 @@ def _modules(parse: Callable[[str], Mapping[str, object]]) -> Callable[[str], di
     return lambda text: {name: {"optics": module} for name, module in parse(text).items()}
 
 
-def _of_amd_smi(command: str, signature: str) -> Tool:
-    opens = r"^GPU: \d+$|^[\[{]$" if command != "xgmi" else None
-    return Tool(
-        signature,
-        amd_smi.parse,
-        read=amd_gpus.add,
-        command=f"amd-smi {command}",
-        opens=opens,
-        of_a_whole_node=True,
-    )
-
-
 _OF_A_CARD = r"^[ \t]*NIC +: \S+ \(\S+\)[\s-]{1,200}"
 _NVLINK = r"^ *GPU \d{1,3}: .*\n"
 TOOLS = {
-    "amd_smi_bad_pages": _of_amd_smi("bad-pages", amd_gpus.BAD_PAGES),
-    "amd_smi_list": _of_amd_smi("list", amd_gpus.LIST),
-    "amd_smi_metric": _of_amd_smi("metric", amd_gpus.METRIC),
-    "amd_smi_static": _of_amd_smi("static", amd_gpus.STATIC),
-    "amd_smi_xgmi": _of_amd_smi("xgmi", amd_gpus.XGMI),
+    "amd_smi_bad_pages": Tool(amd_smi_signatures.BAD_PAGES, amd_smi.parse),
+    "amd_smi_list": Tool(amd_smi_signatures.LIST, amd_smi.parse),
+    "amd_smi_metric": Tool(amd_smi_signatures.METRIC, amd_smi.parse),
+    "amd_smi_static": Tool(amd_smi_signatures.STATIC, amd_smi.parse),
+    "amd_smi_xgmi": Tool(amd_smi_signatures.XGMI, amd_smi.parse),
     "dcgm": Tool(
         r'^ *\| Diagnostic +\| Result|"DCGM (?:GPU )?Diagnostic"'
         r"|^ *\| [\w/ ]{20,30}\| (?:GPU\d+: )?(?:Pass|Fail|Warn)\b.*\|",
         dcgm.parse,
         saved_trials.from_dcgm,
-        read=benchmarks.add,
-        command="dcgmi diag -r 2",
-        opens=r"\| Diagnostic +\| Result",
     ),
-    "efa_exporter": Tool(
-        efa_exporter.SIGNATURE,
-        efa_exporter.parse,
-        read=other_nics.add_efa_exporter,
-        command="rdma statistic",  # It gives the same counters on the node.
-        opens=r"node_amazonefa_\w+\{[^}]*\}",
-    ),
-    "eos": Tool(
-        eos_output.SIGNATURE,
-        eos_output.parse,
-        read=switches.reading(eos_output.parse),
-        command="show interfaces | json",
-    ),
+    "efa_exporter": Tool(efa_exporter.SIGNATURE, efa_exporter.parse),
+    "eos": Tool(eos_output.SIGNATURE, eos_output.parse),
     "ethtool_counters": Tool(
         r"^ *NIC statistics:|^\s{0,8}(?:rx_crc_errors|rx_symbol_err|link_down_events)_phy: \d"
         r"|^\s{0,8}(?:rx_fcs_err_frames|frames_rx_bad_fcs): \d",
         _with_last_line(ethtool.parse_counters),
-        read=counters.add_ethtool,
-        command="ethtool -S INTERFACE",
-        opens="NIC statistics:|(?:rx_crc_errors_phy|rx_fcs_err_frames|frames_rx_bad_fcs)(?=: )",
     ),
-    "ethtool_link": Tool(
-        r"^ *Settings for \S+:|^[ \t]*Link detected: ",
-        ethtool.parse_link,
-        read=ports.add_link,
-        command="ethtool INTERFACE",
-        opens="Settings for ",
-    ),
-    "ethtool_module": Tool(
-        r"^[ \t]*Identifier[ \t]+: 0x",
-        ethtool.parse_module,
-        read=ports.add_module,
-        command="sudo ethtool -m INTERFACE",
-        opens=r"^\s*Identifier(?=\s+: 0x)",
-    ),
+    "ethtool_link": Tool(r"^ *Settings for \S+:|^[ \t]*Link detected: ", ethtool.parse_link),
+    "ethtool_module": Tool(r"^[ \t]*Identifier[ \t]+: 0x", ethtool.parse_module),
     "gemm": Tool(
         r'(?i)^(?=.*\bhostname\b).*[,;\t] ?"?gpu[ _-]?\d', gemm_table, saved_trials.from_gemm, ("ubergemm",)
     ),
@@ -213,62 +152,26 @@ TOOLS = {
     "ibdiagnet": Tool(
         r"^ *-I- (?:Stage +Warnings|Discovering|Retrieving )|^ *-[EW]- .{0,200}(?:/P\d|finished with errors)",
         ibdiagnet.parse,
-        read=subnets.add_ibdiagnet,
-        command="sudo ibdiagnet",
     ),
-    "ibdiagnet_tables": Tool(
-        r"^START_NODES\r?$",
-        ibdiagnet_tables.parse,
-        read=subnets.add_tables,
-        command="sudo ibdiagnet",
-    ),
+    "ibdiagnet_tables": Tool(r"^START_NODES\r?$", ibdiagnet_tables.parse),
     "iblinkinfo": Tool(
         r"^(?! *Link info).{0,200}?\] ==\([^()]{1,80}\)==>|^ *(?:Switch:? 0x[0-9a-f]{16} .*"
         r"|CA: [^'\n]*):\r?$",
         iblinkinfo.parse,
-        read=subnets.add_iblinkinfo,
-        command="sudo iblinkinfo",
     ),
     "ibnetdiscover": Tool(
         r'^ *(?:Switch|Ca)[ \t]+\d+[ \t]+"[SH]-[0-9a-f]{16}"|^ *(?:SW|CA) +\d+ +\d+ 0x[0-9a-f]{16} '
         r"|^# Topology file: ",
         ibnetdiscover.parse,
-        read=subnets.add_ibnetdiscover,
-        command="sudo ibnetdiscover",
-        opens="# Topology file: ",
     ),
-    "ibqueryerrors": Tool(
-        r"^## Summary: \d+ nodes checked|^ *GUID 0x[0-9a-f]+ port \d+:",
-        _port_counters,
-        read=counters.add_ibqueryerrors,
-        command="sudo ibqueryerrors",
-        opens=r"GUID 0x\w+ port \d+:",
-    ),
+    "ibqueryerrors": Tool(r"^## Summary: \d+ nodes checked|^ *GUID 0x[0-9a-f]+ port \d+:", _port_counters),
     "ibstat": Tool(
         r"^[ \t]*CA:? '[^'\n]+'|ibpanic: .{0,80}stat of IB device|^[ \t]*Port \d:\s+State: ",
         ibstat.parse,
         _ibstat_facts,
-        read=ports.add_ibstat,
-        command="ibstat",
-        opens=r"CA:? '[^']+'",
-        of_a_whole_node=True,
     ),
-    "ibstatus": Tool(
-        r"^[ \t]*Infiniband device '[^'\n]+' port \d",
-        ibstatus.parse,
-        read=ports.listing(ibstatus.parse),
-        command="ibstatus",
-        opens=r"Infiniband device '[^']+' port \d+",
-        of_a_whole_node=True,
-    ),
-    "ibv_devinfo": Tool(
-        r"^[ \t]*hca_id:[ \t]+\S",
-        ibv_devinfo.parse,
-        read=ports.listing(ibv_devinfo.parse),
-        command="ibv_devinfo -v",
-        opens=r"hca_id:\s+\S+",
-        of_a_whole_node=True,
-    ),
+    "ibstatus": Tool(r"^[ \t]*Infiniband device '[^'\n]+' port \d", ibstatus.parse),
+    "ibv_devinfo": Tool(r"^[ \t]*hca_id:[ \t]+\S", ibv_devinfo.parse),
     "imex": Tool(r"^ *Nodes From\\To ", imex.parse),
     "ipmitool_sel": Tool(r"^ *[0-9a-f]{1,4} \| \d\d/\d\d/\d+ \| \d\d:|^SEL has no entries", ipmitool.parse),
     "kernel_log": Tool(
@@ -278,34 +181,18 @@ TOOLS = {
         r"|\] )Linux version \d"
         r"|^kern +:|^\[ *\d{1,9}\.\d{6}\] |^\d+,\d+,\d+,[-c+][;,]|Out of memory: Killed process",
         kernel_log.parse,
-        read=kernel.add,
-        command="sudo dmesg -T",
-        of_a_whole_node=True,
     ),
     "lldpctl": Tool(r'"lldp": *[{[]', lldp.parse),
     "lspci": Tool(
         r"^ *(?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7] [^:\n]+: |^[ \t]*(?:ACSCtl|LnkSta):",
         lspci.parse,
-        read=pci.add,
-        command="sudo lspci -vvv",
-        opens=r"^ *(?:\w+:)?\w\w:\w\w\.[0-7] ",
-        of_a_whole_node=True,
     ),
-    "mlnx_qos": Tool(
-        r"^[ \t]*(?:PFC configuration|Priority trust state|DCBX mode):",
-        nic_qos.parse,
-        read=ports.add_qos,
-        command="sudo mlnx_qos -i INTERFACE",
-        opens="DCBX mode:|Priority trust state:|PFC configuration:",
-    ),
+    "mlnx_qos": Tool(r"^[ \t]*(?:PFC configuration|Priority trust state|DCBX mode):", nic_qos.parse),
     "mlxlink": Tool(
         r'"(?:Operational Info|Module Info|PCIe Operational|EYE Opening Info)'
         r"|^ *(?:Operational|Troubleshooting|Module|Physical Counters and BER"
         r"|PCIe Operational \(Enabled\)) Info\s*$",
         mlxlink.parse,
-        read=ports.add_mlxlink,
-        command="sudo mlxlink -d DEVICE -m -c",
-        opens='"?(?:Operational|Module|Physical Counters and BER) Info',
     ),
     "nccl_conf": Tool(r"\A(?:[ \t]*(?:#.*)?\n)*NCCL_\w+=\S*$", nccl_conf.parse),
     "nccl_log": Tool(r" NCCL (?:INFO|WARN) ", nccl_log.parse),
@@ -315,56 +202,25 @@ TOOLS = {
         nccl_tests.parse,
         saved_trials.from_nccl_tests,
         ("nccl_log",),
-        read=benchmarks.add,
-        command="all_reduce_perf -b 8 -e 8G -f 2",
     ),
     "ncclras": Tool(
         r'^ *(?:Job summary|Communicators\.\.\.|#\d+-\d+ \([0-9a-f]+\) [A-Z]+$)|"communicators_count"'
         r"|\Aread socket: |^Connecting to \S+:28028: ",
         ncclras.parse,
-        read=benchmarks.add_snapshot,
-        command="ncclras -v",
-        opens='Job summary|"communicators_count"',
     ),
-    "niccli_qos": Tool(
-        broadcom_niccli.SIGNATURE,
-        broadcom_niccli.parse,
-        read=other_nics.add_niccli,
-        command="sudo niccli --dev 1 qos --ets --show",
-        opens="ETS Configuration TLV",
-    ),
-    "nicctl_cards": Tool(
-        r'"(?:eth_bdf|fru_mac_address)": ?"',
-        pensando_nicctl.parse_cards,
-        read=other_nics.add_nicctl_cards,
-        command="sudo nicctl show card --json",
-        opens='"nic":',
-    ),
+    "niccli_qos": Tool(broadcom_niccli.SIGNATURE, broadcom_niccli.parse),
+    "nicctl_cards": Tool(r'"(?:eth_bdf|fru_mac_address)": ?"', pensando_nicctl.parse_cards),
     "nicctl_dcqcn": Tool(
         rf"{_OF_A_CARD}(?:Lif id|ROCE device) +: |^[ \t]*DCQCN profile id +: ",
         _with_last_line(pensando_nicctl.parse_dcqcn),
-        read=other_nics.add_nicctl_dcqcn,
-        command="sudo nicctl show dcqcn",
     ),
-    "nicctl_ports": Tool(
-        r'"(?:pause_type|link_fsm_state)": ?"',
-        pensando_nicctl.parse_ports,
-        read=other_nics.add_nicctl_ports,
-        command="sudo nicctl show port --json",
-        opens='"nic":',
-    ),
+    "nicctl_ports": Tool(r'"(?:pause_type|link_fsm_state)": ?"', pensando_nicctl.parse_ports),
     "nicctl_qos": Tool(
         rf"{_OF_A_CARD}Port +: \S+\s+Classification type|^[ \t]*Classification type +: ",
         _with_last_line(pensando_nicctl.parse_qos),
-        read=other_nics.add_nicctl_qos,
-        command="sudo nicctl show qos",
     ),
     "nicctl_statistics": Tool(
-        r'"(?:frames_rx_ok|rsfec_uncorrectable_word)": ?"',
-        pensando_nicctl.parse_statistics,
-        read=other_nics.add_nicctl_statistics,
-        command="sudo nicctl show port statistics --json",
-        opens='"nic":',
+        r'"(?:frames_rx_ok|rsfec_uncorrectable_word)": ?"', pensando_nicctl.parse_statistics
     ),
     "nvbandwidth": Tool(r"^nvbandwidth Version: |^memcpy (?:CE|SM) [CG]PU\(row\)", nvbandwidth.parse),
     "nvidia_smi": Tool(
@@ -375,66 +231,23 @@ TOOLS = {
         r"|Remapping Failure Occurred|GPU Current Temp|GPU Recovery Action|[DS]RAM Uncorrectable"
         r"|Pending Page Blacklist|SRAM Threshold Exceeded) +: "
         r"|^ *(?:Remapped Rows|Retired Pages|ECC Errors|GPU Link Info|Clocks (?:Event|Throttle) Reasons) *$"
-        rf"|^ *(?:{gpus.NO_DRIVER})",
+        rf"|^ *(?:{nvidia_smi.NO_DRIVER})",
         nvidia_smi.parse,
-        read=gpus.add_query,
-        command="nvidia-smi -q",
-        opens=(
-            r"<nvidia_smi_log>|=NVSMI LOG=|\| NVIDIA-SMI |<gpu id=.*|^ *GPU \w+:\w\w:\w\w\.\d"
-            r"|\| +\w{8}:\w\w:\w\w\.\d "
-        ),
-        of_a_whole_node=True,
     ),
-    "nvidia_topo": Tool(
-        r"^ *GPU0[ \t]+X\s|^[ \t]*GPU0[ \t].{0,1000}CPU Affinity",
-        nvidia_topo.parse,
-        read=gpus.add_topology,
-        command="nvidia-smi topo -m",
-        opens="CPU Affinity",
-        of_a_whole_node=True,
-    ),
-    "nvlink_errors": Tool(
-        rf"{_NVLINK}[ \t]*Link \d+: [^:\n]+: ",
-        _nvlink_errors,
-        read=gpus.add_nvlink_errors,
-        command="nvidia-smi nvlink -e",
-        opens=r"GPU \d+: ",
-    ),
+    "nvidia_topo": Tool(r"^ *GPU0[ \t]+X\s|^[ \t]*GPU0[ \t].{0,1000}CPU Affinity", nvidia_topo.parse),
+    "nvlink_errors": Tool(rf"{_NVLINK}[ \t]*Link \d+: [^:\n]+: ", _nvlink_errors),
     "nvlink_status": Tool(
         rf"{_NVLINK}(?:[ \t]*Link \d+: (?:[\d.]+ GB/s|<inactive>)|.*(?:NVML: |N[vV][lL]ink))",
         nvlink.parse_status,
-        read=gpus.add_nvlinks,
-        command="nvidia-smi nvlink -s",
-        opens=r"GPU \d+: ",
-        of_a_whole_node=True,
     ),
     "nvue": Tool(r"^ +operational +applied\b", _with_last_line(cumulus.parse)),
-    "onyx": Tool(
-        onyx_output.SIGNATURE,
-        onyx_output.parse,
-        read=switches.reading(onyx_output.parse),
-        command="show interfaces ethernet | json-print",
-    ),
-    "onyx_transceivers": Tool(
-        transceivers.ONYX_SIGNATURE,
-        _modules(transceivers.parse_onyx),
-        read=switches.reading(_modules(transceivers.parse_onyx)),
-        command="show interfaces ethernet transceiver diagnostics",
-    ),
+    "onyx": Tool(onyx_output.SIGNATURE, onyx_output.parse),
+    "onyx_transceivers": Tool(transceivers.ONYX_SIGNATURE, _modules(transceivers.parse_onyx)),
     "opensm_log": Tool(r" \d{6} \[\w+\] 0x\w\w -> ", lambda text: opensm_log.parse(text, time.time())),
-    "p2p_test": Tool(
-        rf"P2P \(Peer-to-Peer\) GPU Bandwidth|{p2p_test.HEADING}",
-        p2p_test.parse,
-        read=peer_access.add,
-        command="p2pBandwidthLatencyTest",
-        opens=r"P2P \(Peer-to-Peer\) GPU Bandwidth",
-    ),
+    "p2p_test": Tool(rf"P2P \(Peer-to-Peer\) GPU Bandwidth|{p2p_test.HEADING}", p2p_test.parse),
     "perfquery": Tool(
         r"^ *# .{1,80} counters: Lid \d+ port \d|^ *(?:SymbolErrorCounter|LinkDownedCounter):\.",
         _with_last_line(perfquery.parse),
-        read=counters.add_perfquery,
-        command="sudo perfquery -x",
-        opens=r"# (?=.{1,80} counters: Lid)|SymbolErrorCounter:",
     ),
     "perftest": Tool(
         r"(?:RDMA_Write|RDMA_Read|Send) (?:\w+ ){0,2}(?:BW|Latency) Test|#bytes +#iterations|\bMsgSize\b"
@@ -444,79 +257,27 @@ TOOLS = {
         r"|Unable to Connect the HCA's",
         perftest.parse,
         saved_trials.from_perftest,
-        read=benchmarks.add,
-        command="ib_write_bw -d DEVICE --report_gbits",
-        opens=r"(?:BW|Latency) (?=Test)",
     ),
-    "rdma_link": Tool(
-        rdma_link.SIGNATURE,
-        rdma_link.parse,
-        read=ports.listing(rdma_link.parse),
-        command="rdma link",
-        opens=r"link [\w.-]+/\d+ ",
-        of_a_whole_node=True,
-    ),
+    "rdma_link": Tool(rdma_link.SIGNATURE, rdma_link.parse),
     "rdma_resources": Tool(r'"lqpn":|"state": ?"(?:RTS|ERR)"', lambda text: dict(rdma_resources.parse(text))),
-    "rocm_smi": Tool(
-        r'^\{\s*"card\d+": ?\{|= ROCm System Management Interface =',
-        amd_rocm_smi.parse,
-        read=amd_gpus.add_rocm_smi,
-        command="rocm-smi -a --json",
-        of_a_whole_node=True,
-    ),
-    "rvs": Tool(amd_rvs.SIGNATURE, amd_rvs.parse, read=amd_gpus.add_rvs, command="rvs -c gst_single.conf"),
-    "rdma_statistic": Tool(
-        rdma_statistic.SIGNATURE,
-        rdma_statistic.parse,
-        read=other_nics.add_rdma_statistic,
-        command="rdma statistic",
-        opens=r"link [\w.-]+/\d+ |^\[",
-    ),
+    "rdma_statistic": Tool(rdma_statistic.SIGNATURE, rdma_statistic.parse),
+    "rocm_smi": Tool(r'^\{\s*"card\d+": ?\{|= ROCm System Management Interface =', amd_rocm_smi.parse),
+    "rvs": Tool(amd_rvs.SIGNATURE, amd_rvs.parse),
     "sacct": Tool(r"^\d[\d_+]*\|[A-Z_]+(?: by \d+)?\|", slurm_job.parse_sacct),
     "saquery": Tool(r"^IsSM ports", saquery.parse),
     "scontrol_job": Tool(r"^JobId=\d", slurm_job.parse_scontrol),
     "show_gids": Tool(
         r"^ *DEV\s+PORT\s+INDEX\s+GID|^ *\S+\s+\d\s+\d+\s+(?:[0-9a-f]{4}:){7}[0-9a-f]{4}\s.{0,40}\bv[12]\b",
         show_gids.parse,
-        read=ports.add_gids,
-        command="show_gids",
-        opens=r"DEV\s+PORT",
-        of_a_whole_node=True,
     ),
     "sminfo": Tool(r"sminfo: sm lid \d", sminfo.parse),
     "smpquery_fec": Tool(r"^FECModeActive:\.", _with_last_line(smpquery.parse_fec)),
     "smpquery_port": Tool(r"^LinkWidthEnabled:\.", _with_last_line(smpquery.parse_settings)),
     "sonic": Tool(r"^ *-+(?:  -+)+ *\n *Ethernet\d", _with_last_line(sonic.parse_rows)),
-    "sonic_transceivers": Tool(
-        transceivers.SONIC_SIGNATURE,
-        _modules(transceivers.parse_sonic),
-        read=switches.reading(_modules(transceivers.parse_sonic)),
-        command="show interfaces transceiver eeprom --dom",
-    ),
-    "switch_log": Tool(
-        link_log.SIGNATURE,
-        lambda text: link_log.parse(text, datetime.now(timezone.utc)),
-        read=switches.add_log,
-        command="show logging",
-    ),
+    "sonic_transceivers": Tool(transceivers.SONIC_SIGNATURE, _modules(transceivers.parse_sonic)),
+    "switch_log": Tool(link_log.SIGNATURE, lambda text: link_log.parse(text, datetime.now(timezone.utc))),
     "ubergemm": Tool(r"GFlops:\s{0,9}\S{1,40} GFlops", ubergemm.parse, saved_trials.from_gemm),
 }
-
-
-READABLE = [name for name, tool in TOOLS.items() if tool.read]
-
-
-def program_names() -> list[str]:
-    """Those that run on nodes. On a switch every command is `show`."""
-    names = dict.fromkeys(TOOLS[name].command.removeprefix("sudo ").split()[0] for name in READABLE)
-    return [name for name in names if name != "show"]
-
-
-def programs() -> str:
-    """A pattern for the names of the programs that `railcheck explain` reads."""
-    return "|".join(
-        [*sorted(program_names(), reverse=True), "mstlink", "journalctl", r"ib_\w+_(?:bw|lat)", r"\w+_perf"]
-    )
 
 
 def detect(text: str) -> list[str]:

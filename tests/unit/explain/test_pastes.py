@@ -140,12 +140,15 @@ def test_a_port_that_is_cut_off_beside_ports_of_no_known_layer():
     assert outline(explained(unknown_layer + stateless)) == ("incomplete", ("not_measured", "mlx5_2"))
 
 
+BOOTED = "[    0.000000] Linux version 6.8.0\n"
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         (ibstat(1).replace("Rate: 400", "Rate: 100"), "it is 100 Gb/s on an adapter for 400"),
         ("Settings for eth0:\n\tSpeed: 10000Mb/s\n\tLink detected: yes\n", "it is 10 Gb/s"),
-        (XID_79.replace("79, pid=0, GPU has fallen off the bus.", "43, pid=7"), "Xid 43"),
+        (BOOTED + XID_79.replace("79, pid=0, GPU has fallen off the bus.", "43, pid=7"), "Xid 43"),
     ],
     ids=["ibstat", "ethtool", "xid"],
 )

@@ -308,7 +308,10 @@ def test_a_task_that_starts_a_nodes_ranks_is_no_rank(tmp_path):
     ("log", "expected"),
     [
         (HEALTHY, ["pass"]),
-        (sockets("Failed to open libibverbs.so[.1]", hosts=["gpu01"]), ["pass"]),
+        (
+            sockets("Failed to open libibverbs.so[.1]", hosts=["gpu01"]).replace("ranks 16", "ranks 8"),
+            ["pass"],
+        ),
         (sockets() + nccl("gpu01", "Channel 00/0 : 3[3] -> 4[0] via P2P/MNNVL"), ["pass"]),
         (start_up(TWO, RAILS, hca="mlx5"), ["pass"]),
         (HEALTHY + warned("NET/IB : mlx5_0:1 Got async event : client reregistration"), ["pass"]),

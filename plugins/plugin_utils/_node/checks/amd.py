@@ -106,6 +106,14 @@ def ends_a_job_as(node: Node, event: KernelEvent, log: Sequence[KernelEvent]) ->
     return meaning.cause if meaning.status == "fail" or meaning.cause == "application_error" else None
 
 
+def cause_by_one_line(kind: str) -> str | None:
+    """The same for a line in a job's own log, which does not show how a reset ended."""
+    meaning = _LOGGED.get(kind)
+    if not meaning or (meaning.status != "fail" and meaning.cause != "application_error"):
+        return None
+    return "hip_error" if kind == "gpu_reset" else meaning.cause
+
+
 def _has_recovered(event: KernelEvent, log: Sequence[KernelEvent]) -> bool:
     return any(
         max(done["times"]) >= max(event["times"])

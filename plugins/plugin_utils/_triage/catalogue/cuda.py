@@ -33,6 +33,7 @@ ENTRIES = [
             r"torch\.(?:cuda\.)?OutOfMemoryError: ", r"cudaErrorMemoryAllocation", r"hipErrorOutOfMemory",
             r"CUDA_ERROR_OUT_OF_MEMORY", r"RESOURCE_EXHAUSTED: Out of memory",
             r"cuda\.memory\.OutOfMemoryError", r"RESOURCE_EXHAUSTED: Failed to allocate request",
+            r"HSA_STATUS_ERROR_OUT_OF_RESOURCES",
         ],
         "ran out of GPU memory", "out_of_memory", Tier.PROGRAM, in_warning="caught", of_the_job_itself=True,
     ),
@@ -51,7 +52,8 @@ ENTRIES = [
     ),
     Entry(
         "fabric_manager", "CUDA",
-        [r"system not yet initialized", r"cudaErrorSystemNotReady", r"ERROR_SYSTEM_NOT_READY"],
+        [r"system not yet initialized", r"cudaErrorSystemNotReady", r"ERROR_SYSTEM_NOT_READY",
+         r"cudaGetDeviceCount returned 802"],
         "got CUDA error 802 (no Fabric Manager)", "fabric_manager_stopped", Tier.PLATFORM,
     ),
     Entry(
@@ -98,6 +100,7 @@ ENTRIES = [
         [
             r"an illegal (?:memory access|instruction)", r"misaligned address",
             r"CUDA_ERROR_ILLEGAL_", r"Memory access fault by GPU", r"HSA_STATUS_ERROR_MEMORY_APERTURE",
+            r"HSA_STATUS_ERROR_(?:EXCEPTION|MEMORY_FAULT|ILLEGAL)",
         ],
         "faulted in a GPU kernel", "application_error", Tier.PROGRAM,
         "It is usually a bad index, or a bug in a kernel that another version of its library has not: "
@@ -113,7 +116,8 @@ ENTRIES = [
             r"named symbol not found", r"hipErrorNoBinaryForGpu",
             r"API call is not supported in the installed CUDA driver", r"CUDA Driver version found is",
             r"is not compatible with the current PyTorch inst", r"device kernel image is invalid",
-            r"CUDA_ERROR_(?:NO_BINARY_FOR_GPU|UNSUPPORTED_PTX)",
+            r"CUDA_ERROR_(?:NO_BINARY_FOR_GPU|UNSUPPORTED_PTX)", r"rocBLAS error: .{0,200}TensileLibrary",
+            r"HSA_STATUS_ERROR_INVALID_ISA",
         ],
         "runs a build that does not fit this GPU or driver", "job_environment", Tier.PROGRAM,
         "Compare the CUDA version and GPU model in nvidia-smi with what PyTorch, NCCL and the job's own "
@@ -206,7 +210,8 @@ ENTRIES = [
             r"Can't initialize NVML", r"GPUs requested but none are available",
             r"FSDP needs a non-CPU accelerator device",
             r"OS call failed or operation not supported", r"failed call to cuInit: CUDA_ERROR_UNKNOWN",
-            rf"{_FAILED}.{{0,30}}initialization error",
+            rf"{_FAILED}.{{0,30}}initialization error", r"cudaGetDeviceCount returned (?:3|100|999)\b",
+            r"Unable to open /dev/kfd",
         ],
         "could not use any GPU", "gpu_unavailable", Tier.CALL, in_warning="caught", survivable=True,
     ),
@@ -219,12 +224,23 @@ ENTRIES = [
     Entry(
         "no_peer_access", "CUDA",
         [r"peer access is not supported", r"failed to peer with device",
-         r"cudaIpcGetMemHandle failed", r"hipIpcGetMemHandle failed",
+         r"cudaIpcGetMemHandle failed", r"hipIpcOpenMemHandle failed",
+         r"hipIpcGetMemHandle failed", r"failed to open CUDA IPC handle",
+         r"Failed to create memory for IPC",
          r"support faster communication broadband via P2P"],
         "could not share memory with another GPU", "job_environment", Tier.CALL,
         "The GPUs have no peer-to-peer access, which nvidia-smi topo -p2p r shows, or a rank does not see "
         "all of its node's GPUs. With ROCm, check "
-        "HSA_ENABLE_IPC_MODE_LEGACY. If the job runs with NCCL_P2P_DISABLE=1, that confirms it.",
+        "HSA_ENABLE_IPC_MODE_LEGACY: try both 0 and 1. If the job runs with NCCL_P2P_DISABLE=1, that "
+        "confirms it.",
+    ),
+    Entry(
+        "no_cudnn", "cuDNN",
+        [r"DNN library initialization failed", r"Could not create cudnn handle", r"Loaded runtime CuDNN lib"],
+        "could not start cuDNN", "cuda_call_refused", Tier.SET_UP,
+        "The GPU's memory is full, as when two libraries or processes each take most of it, or the job loads "
+        "another cuDNN than it was built with. If nvidia-smi shows free memory, unset LD_LIBRARY_PATH.",
+        in_warning="caught",
     ),
     Entry(
         "cuda_refused", "CUDA",

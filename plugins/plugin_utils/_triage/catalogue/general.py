@@ -35,7 +35,10 @@ ENTRIES = [
     Entry(
         "xid", "the GPU driver", [r"NVRM: Xid \("], "logged an Xid", "gpu_unclassified_error", Tier.MACHINE,
     ),
-    Entry("amdgpu", "the GPU driver", [], "logged an amdgpu error", "gpu_unclassified_error", Tier.MACHINE),
+    Entry(
+        "amdgpu", "the GPU driver", [r"\bamdgpu \w{4}:\w\w:\w\w\.\d: "], "logged an amdgpu error",
+        "gpu_unclassified_error", Tier.MACHINE,
+    ),
     Entry("fatal_sxid", "NVSwitch", [], "logged a fatal NVSwitch error", "nvswitch_error", Tier.MACHINE),
     Entry("bmc_fault", "the BMC", [], "has a fault in its BMC's log", "hardware_event", Tier.MACHINE),
     Entry("reboot", "the node", [], "restarted", "node_restarted", Tier.RESTART),
@@ -98,6 +101,7 @@ ENTRIES = [
             r"Error: .{0,300}version `GLIBC", r"compiled with too old version of NCCL",
             r"cuDNN version incompatibility",
             r"Could not load library libcu", r"Error: Failed to (?:load|dlopen) (?:lib|NCCL)",
+            r"Unable to load NCCL library",
         ],
         "could not load a library", "job_environment", Tier.EXCEPTION,
         "The library is missing, or another version comes first. Run ldd on the file that is named, in the "

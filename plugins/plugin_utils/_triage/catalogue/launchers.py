@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .containers import OF_PYXIS
 from .entry import Entry, Tier
 
 _SIGNAL = r"(?P<signal>Killed|Aborted|Segmentation|Bus|Illegal|Floating)"
@@ -70,6 +71,7 @@ ENTRIES = [
         [
             r"No available node types can fulfill resource request", r"required \w+ exceeds the total number",
             r"Cannot provide a placement group", r"is (?:larger|greater) than the number of available GPUs",
+            r"Waiting for creating a placement group",
             r"But your machine only has: ", r"Not enough resources to allocate \d+ (?:placement|DP)",
         ],
         "asks for more than its nodes offer", "job_environment",
@@ -88,27 +90,6 @@ ENTRIES = [
         "pdsh. Test it with ssh -o BatchMode=yes NODE true. In a container, check the port, or start the "
         "ranks with srun or torchrun.",
         survivable=True, blames_reporter=False,
-    ),
-    Entry(
-        "container_cuda", "the container runtime", [r"unsatisfied condition: cuda>="],
-        "has an image that needs a newer driver", "job_environment",
-        advice="Upgrade the node's driver, or use an image of the CUDA version that nvidia-smi shows.",
-    ),
-    Entry(
-        "container_toolkit", "the container runtime",
-        [r"could not select device driver", r"nknown or invalid runtime name: nvidia",
-         r"unresolvable CDI devices", r'no runtime for "nvidia" is configured'],
-        "has a container runtime that cannot pass on GPUs", "job_environment",
-        advice="Install the NVIDIA Container Toolkit, run nvidia-ctk runtime configure or nvidia-ctk cdi "
-        "generate, and restart the runtime. Docker from a snap does not find the toolkit.",
-    ),
-    Entry(
-        "container_gpus", "the container runtime", [r"nvidia-container-cli: \w+ error(?!.*version mismatch)"],
-        "could not give its container the GPUs", "gpu_unavailable",
-        advice="Run nvidia-smi on the node. If it fails, the driver is not installed or not loaded, or a "
-        "GPU is lost. If it works, check the GPUs that were asked for, and the toolkit with "
-        "nvidia-container-cli -k info. Rootless Docker needs no-cgroups, and Docker from a snap does not "
-        "find the driver.",
     ),
     Entry(
         "not_granted", "Slurm",
@@ -137,13 +118,40 @@ ENTRIES = [
         "--oversubscribe.",
     ),
     Entry(
+        "no_container", "pyxis", [r"pyxis: (?:couldn't|failed)"], "could not start its container",
+        "job_environment", Tier.SIGNAL, OF_PYXIS, survivable=True,
+    ),
+    Entry(
+        "step_waits", "Slurm", [r"step creation (?:temporarily|still) disabled"],
+        "waits for resources that another of its steps holds", "job_environment", Tier.ABSENCE,
+        "An earlier or an outer srun has the job's CPUs, memory or GPUs. Add --overlap, or give each step "
+        "its share with --exact.",
+        survivable=True, usually_harmless=True, blames_reporter=False,
+    ),
+    Entry(
+        "unkillable", "Slurm", [r"STEPD TERMINATED ON (?P<host>[\w.-]+) .{0,60}NOT ENDING WITH SIGNALS"],
+        "had a process that could not be killed",
+        advice="It was stuck in the kernel, in the GPU's driver or on a file system, or was still writing a "
+        "core file. Look for Xids and 'blocked for more than' in that node's dmesg. If there are none, raise "
+        "UnkillableStepTimeout.",
+    ),
+    Entry(
+        "pmi_exchange", "Slurm", [r"pmixp_coll.{0,120}collective timeout", r"failed to send temp kvs"],
+        "could not exchange their addresses through Slurm",
+        advice="A rank never reached MPI_Init or came late, as while its image loads, or a firewall or a "
+        "name that does not resolve parts the nodes. Run srun hostname on them. If they are only slow, raise "
+        "PMIxTimeout in mpi.conf.",
+    ),
+    Entry(
         "not_launched", "the launcher",
         [
-            r"was unable to reliably start", r"pyxis: (?:couldn't|failed)", r"srun: error: Task launch for ",
+            r"was unable to reliably start", r"srun: error: Task launch for ",
             r"srun: error: Unable to (?:create step|allocate resources)", r"an attempt to run as root",
         ],
         "could not be started", "job_environment", Tier.EXCEPTION,
-        "Fix what the launcher names, and start hostname in the same way to test it.", survivable=True,
+        "Fix what the launcher names, and start hostname in the same way to test it. mpirun needs SSH "
+        "without a password, the same Open MPI on the PATH of every node, and no firewall between them.",
+        survivable=True,
     ),
     Entry(
         "exit", "the launcher",

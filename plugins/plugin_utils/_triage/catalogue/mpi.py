@@ -110,6 +110,56 @@ ENTRIES = [
         survivable=True,
     ),
     Entry(
+        "ucx_retries", "UCX",
+        [r"Transport retry count exceeded on (?P<device>[\w.-]+)", r"UD endpoint .{0,120}unhandled timeout"],
+        "got no answer from a peer's adapter", "rdma_error", Tier.TRANSFER,
+        "If it never worked, UCX chose ports that do not reach each other or, on RoCE, the wrong GID: set "
+        "UCX_NET_DEVICES and UCX_IB_GID_INDEX to what works with ib_write_bw. If it fails now and then, the "
+        "peer died first, or a link on the path drops packets: read the peer's log, and run ibqueryerrors.",
+        also_after_a_loss=True, blames_reporter=False,
+    ),
+    Entry(
+        "ucx_access", "UCX",
+        [r"Local protection (?:error )?on ", r"Remote (?:access|OP|operation) (?:error )?on \S+ \(synd"],
+        "had an access to memory refused by an adapter", "rdma_error", Tier.TRANSFER,
+        "A buffer was freed while it was in use or cached, or ACS or the IOMMU blocks the path to the GPU. "
+        "If the job runs with UCX_IB_GPU_DIRECT_RDMA=no, it is the last. Otherwise try UCX_MEMTYPE_CACHE=n "
+        "and UCX_RCACHE_ENABLE=n.",
+        blames_reporter=False,
+    ),
+    Entry(
+        "no_cross_memory", "shared memory",
+        [
+            r"process_vm_(?:read|write)v.{0,200}not permitted",
+            r"open\(file_name=/proc/\d+/fd/.{0,60}Permission denied",
+        ],
+        "may not read the memory of its node's other ranks", "job_environment", Tier.ABSENCE,
+        "Containers forbid that without SYS_PTRACE, or if each rank has its own. Add that, "
+        "or set UCX_TLS=^cma and "
+        "UCX_POSIX_USE_PROC_LINK=n.",
+        survivable=True,
+    ),
+    Entry(
+        "ucx_version", "UCX", [r"UCP (?:API )?version is incompatible"],
+        "loads an older UCX than its MPI was built with", "job_environment", Tier.ABSENCE,
+        "ldd on MPI's UCX component shows which. Put the right one first on LD_LIBRARY_PATH.",
+        survivable=True,
+    ),
+    Entry(
+        "ucx_socket", "UCX", [r"connect\(fd=\d+, dest_addr=\S+ failed"],
+        "could not connect to a peer with UCX", "ranks_cannot_connect", Tier.EXIT,
+        "UCX tries every interface, container bridges too. Name one that all nodes share in UCX_NET_DEVICES. "
+        "If the address is right, a firewall is in the way, or the peer ended first.",
+        also_after_a_loss=True, blames_reporter=False,
+    ),
+    Entry(
+        "mpi_truncated", "MPI", [r"MPI_ERR_TRUNCATE"], "got a longer message than it expected",
+        "collective_mismatch", Tier.CALL,
+        "The ranks pass different counts or types, or are in different calls. If the program is right, "
+        "compare mpirun --version on the nodes.",
+        blames_reporter=False,
+    ),
+    Entry(
         "ucx_unreachable", "UCX",
         [
             r" no (?:[a-z]+ ){1,5}transport to ", r"no usable transports/devices",
@@ -147,6 +197,7 @@ ENTRIES = [
         [
             r"init failed for transport: IBGDA", r"cannot allocate mlx5dv_devx", r"Error in mlx5dv_devx_obj_",
             r"cudaHostRegister with IoMemory failed", r"is not enumerated as an mlx5 device",
+            r"Unable to dlopen libmlx5",
             r"neither nv_peer_mem, or nvidia_peermem detected",
         ],
         "could not let its GPU drive the adapter (IBGDA)", "job_environment",

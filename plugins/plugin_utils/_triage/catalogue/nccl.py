@@ -69,6 +69,13 @@ ENTRIES = [
         also_after_a_loss=True, blames_reporter=False,
     ),
     Entry(
+        "local_socket", "NCCL's set-up", [r"UDS: (?:Sending|Receiving) data over socket .{0,120}failed"],
+        "could not pass GPU memory to another rank of its node", _SETUP, Tier.EXIT,
+        "That rank died first, or the two are in containers that share no network namespace. If its log has "
+        "no error, NCCL_CUMEM_ENABLE=0 confirms it.",
+        also_after_a_loss=True, blames_reporter=False,
+    ),
+    Entry(
         "duplicate_gpu", "NCCL's set-up",
         [r"Duplicate GPU detected", r"Multiple Ranks are using the same GPU"],
         "shares its GPU with another rank", _SETUP,
@@ -230,7 +237,7 @@ ENTRIES = [
     ),
     Entry(
         "rocm_host", "RCCL",
-        [r'(?P<caught>Missing) "(?:iommu=pt|HSA_FORCE)\S* from (?:kernel|env).* which can lead to'],
+        [r'(?P<caught>Missing) "(?:(?:amd_)?iommu=|HSA_FORCE)\S* from (?:kernel|env).* which can lead to'],
         "lacks a setting that RCCL asks for", "job_environment", Tier.ABSENCE,
         "Add the setting that the message names. Without it, RCCL can hang.", survivable=True,
     ),

@@ -5,12 +5,18 @@ from __future__ import annotations
 from .entry import Entry, Tier
 
 _GROUP = r"(?:\[PG (?:ID \d+ PG GUID )?(?P<group>\S+) Rank \d+\].*)?"
+_TIMEOUT = (
+    r"(?:\[Rank (?P<local>\d{1,7})\] )?Watchdog caught collective operation timeout: WorkNCCL\("
+    r"(?:SeqNum=(?P<sequence>\d{1,18}), )?OpType=(?P<operation>\w+)(?:, NumelIn=(?P<elements>\d+))?"
+    r"(?:[^\[)]*?Timeout\(ms\)=(?P<limit>\d{1,12}))?(?:[^\[]*? ran for (?P<milliseconds>\d{1,12}))?"
+)
 _STORE, _WATCHDOG = "c10d's store", "PyTorch's watchdog"
 _LOOK_AT_THE_PEER = (
     "These ranks are victims: another rank crashed, was killed for lack of memory, finished early, or was "
     "busy for longer than the timeout. Find the one that has no such line, and read its log and its node's "
     "kernel log. If there is none, check the firewall and the interface (NCCL_SOCKET_IFNAME, "
-    "GLOO_SOCKET_IFNAME), and test the network with isolate_fault."
+    "GLOO_SOCKET_IFNAME), and test the network with isolate_fault. If it happens at the start, also check "
+    "MASTER_ADDR, and that no earlier job still has MASTER_PORT."
 )
 
 ENTRIES = [
@@ -31,8 +37,9 @@ ENTRIES = [
     Entry(
         "gloo_connect", "Gloo", [r"connectFullMesh failed", r"gloo/.*(?:onnect \[|Connect timeout|SO_ERROR)"],
         "could not connect to its peers with Gloo", "ranks_cannot_connect", Tier.EXCEPTION,
-        "If the address is 127.x, the node's name resolves to loopback: set GLOO_SOCKET_IFNAME to an "
-        "interface that all nodes share. Otherwise a firewall is in the way, or the peer ended first: read "
+        "Usually Gloo chose an address that the other nodes cannot reach, as when the node's name resolves "
+        "to 127.x: set GLOO_SOCKET_IFNAME to an interface that all nodes share. "
+        "Otherwise a firewall is in the way, or the peer ended first: read "
         "its log.",
         in_warning="routine", also_aftermath=True, blames_reporter=False,
     ),
@@ -206,19 +213,28 @@ ENTRIES = [
         in_warning="routine",
     ),
     Entry(
+        "xla_waits", "XLA", [r"This thread has been waiting for .{0,600}may be stuck"],
+        "waits in XLA for its other GPUs", "rank_stalled", Tier.ABSENCE,
+        "If 'Thread is unstuck' follows, they were only slow. Otherwise NCCL hangs while it connects: check "
+        "NCCL_SOCKET_IFNAME across nodes, and try NCCL_P2P_DISABLE=1 on one. If neither helps, one device "
+        "ran out of memory, or the processes run different computations.",
+        survivable=True, usually_harmless=True, blames_reporter=False,
+    ),
+    Entry(
         "exit_barrier", "torchrun", [r"Error waiting on exit barrier"],
     ),
     Entry(
         "aborted", _WATCHDOG,
-        [r"terminated with exception", r"Some NCCL operations have failed", r"taking the entire process"],
+        [
+            rf"terminated with exception: {_TIMEOUT}", r"terminated with exception(?!.*(?:remote|peer))",
+            r"Some NCCL operations have failed", r"taking the entire process",
+        ],
         "aborted",
     ),
     Entry(
         "timeout", _WATCHDOG,
         [
-            r"(?:\[Rank (?P<local>\d{1,7})\] )?Watchdog caught collective operation timeout: WorkNCCL\("
-            r"(?:SeqNum=(?P<sequence>\d{1,18}), )?OpType=(?P<operation>\w+)(?:, NumelIn=(?P<elements>\d+))?"
-            r"(?:[^\[]*? ran for (?P<milliseconds>\d{1,12}))?",
+            _TIMEOUT,
             r"Watchdog caught collective", r"(?<![\w.-])(?P<host>[\w.-]{1,64}): Test timeout",
         ],
         "timed out in a collective",
@@ -238,9 +254,10 @@ ENTRIES = [
     Entry(
         "stuck", _WATCHDOG, [r"watchdog got stuck", r"Heartbeat monitor timed out"],
         "had a stuck watchdog",
-        advice="A CUDA call or a thread that holds Python's lock blocks the watchdog. py-spy dump --native "
-        "shows which. If the work there is only long, raise TORCH_NCCL_HEARTBEAT_TIMEOUT_SEC. Look for an "
-        "Xid in the node's kernel log too.",
+        advice="The ranks are deadlocked in different collectives, as when only some evaluate or save, or "
+        "a CUDA call or a thread that holds Python's lock blocks the watchdog. py-spy dump --native on each "
+        "rank shows which. If the work there is only long, raise TORCH_NCCL_HEARTBEAT_TIMEOUT_SEC. Look for "
+        "an Xid in the node's kernel log too.",
     ),
     Entry(
         "closed", "the connection to a peer",

@@ -101,11 +101,12 @@ ENTRIES = [
         "could not read its port's GIDs", "unroutable_gid", survivable=True,
     ),
     Entry(
-        "verbs_resource", _VERBS, [r"Call to ibv_(?:alloc_pd|create_\w+|reg_\w+) failed"],
+        "verbs_resource", _VERBS,
+        [r"Call to ibv_(?:alloc_pd|create_\w+|reg_\w+) failed", r"_create_(?:cq|qp|srq)\(.{0,200} failed"],
         "was refused a queue or memory region by its adapter", "job_environment",
-        advice="The locked-memory limit is too low, the job's rdma-core does not fit the driver, or NCCL "
+        advice="The locked-memory limit is too low, the job's rdma-core does not fit the driver, or the job "
         "chose an adapter that is not a rail. Run ulimit -l inside the job. If it is unlimited, run "
-        "ib_write_bw there on the adapters that NCCL lists.",
+        "ib_write_bw there on the adapters that the log lists.",
     ),
     Entry(
         "verbs_device", _VERBS,
@@ -165,6 +166,11 @@ ENTRIES = [
         blames_reporter=False,
     ),
     Entry(
+        "cxi_matching", "libfabric", [r"FI_CXI_RX_MATCH_MODE=\S+ is required"],
+        "ran out of its Slingshot adapter's entries for matching", "job_environment",
+        advice="Set FI_CXI_RX_MATCH_MODE=hybrid or software, and raise FI_CXI_DEFAULT_CQ_SIZE.",
+    ),
+    Entry(
         "ofi_address", _OFI, [r"NET/OFI Unable to insert remote address"],
         "could not take a peer's address",
         advice="On EFA, the security group lacks its rule for all traffic to or from itself, or the nodes "
@@ -190,7 +196,8 @@ ENTRIES = [
             r"Unable to find a protocol that worked", r"EFA provider requires at least",
             r"NET/OFI Couldn't (?:open|create|allocate|enable) ",
             r"NCCL WARN NET/OFI .*find any \w+ provider", r"WARN NET/OFI Only EFA provider is supported",
-            r"WARN NET/OFI No eligible providers",
+            r"WARN NET/OFI No eligible providers", r"WARN NET/OFI Creating new endpoint .{0,80}failed",
+            r"\bfi_getinfo: -61",
         ],
         "could not start the libfabric plugin", "nccl_setup_failed", Tier.EXIT,
         "Run fi_info where the job runs. If it lists no provider for the adapters, the job lacks the devices "

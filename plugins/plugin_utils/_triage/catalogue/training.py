@@ -104,6 +104,11 @@ ENTRIES = [
         of_the_job_itself=True,
     ),
     Entry(
+        "cache_flushes", "DeepSpeed", [r"allocator cache flushes since last step"],
+        "is so short of GPU memory that it slows down", "out_of_memory", Tier.ABSENCE,
+        "Lower the batch size or ZeRO's bucket sizes, or offload more.", survivable=True,
+    ),
+    Entry(
         "engines_differ", "the inference engine", [r"Configuration mismatch detected for engine"],
         "found that its data-parallel engines have different settings", "job_environment", Tier.EXCEPTION,
         "Start every node with the same arguments and the same release.",
@@ -184,7 +189,7 @@ ENTRIES = [
         "engine_waits", "the inference engine",
         [
             r"TimeoutError: RPC call to \w+ timed out", r"Engine iteration timed out",
-            r"Watchdog timeout \(self\.watchdog_timeout",
+            r"RayChannelTimeoutError", r"Watchdog timeout \(self\.watchdog_timeout",
         ],
         "timed out waiting for its workers",
         advice="A worker is still compiling or loading, has died, or hangs in a collective: py-spy dump on "
@@ -213,7 +218,7 @@ ENTRIES = [
     Entry(
         "out_of_step", "collectives",
         [r"Forward order differs across ranks", r"Detected a disagreement on list length",
-         r"disagreement between rank\d and rank"],
+         r"disagreement between rank\d and rank", r"still have inflight params"],
         "found that ranks run different parts of the model", "collective_mismatch", Tier.CALL,
         "With sharded parameters, every rank must run the same modules in the same order. Look for a branch "
         "that depends on the data, such as an expert or an image encoder that some batches skip.",

@@ -13,7 +13,7 @@ from ..case import JobCase
 from ..evidence import Logs
 from ..narrowing import EXCEPTION, narrowed, who
 from ..signatures import CAUSE_KINDS, CONSEQUENCES, KINDS, where_to_look
-from ..symptoms import ENDS_EARLY, ENDS_IN_THE_MIDDLE, Symptom, symptom_of
+from ..symptoms import Symptom, narrowed_by_hints, symptom_of, where_it_ends
 from ..timed_events import TimedEvent
 
 _MOST_PLACES = 64
@@ -26,6 +26,7 @@ _OF_AN_EXCEPTION = (
     "Start from the last lines of its traceback, which show the code that raised it. The log does not show "
     "whether it ended the job."
 )
+_AFTER_AN_ERROR = "Give the job's whole log, which shows whether it went on after that."
 # What the cause is when it hits several nodes at once.
 _SHARED = {"flapping_link": "simultaneous_drops", "nvlink_errors": "rack_nvlink_fault"}
 
@@ -86,8 +87,8 @@ def first_cause(case: JobCase) -> Results:
 
 def _without_a_failure(case: JobCase, logs: Logs) -> Results:
     """A log in which nothing matched does not prove that the job is healthy."""
-    ending = ENDS_IN_THE_MIDDLE if logs.get("has_steps") else ENDS_EARLY
-    if_it_hangs = None if loose_ends(case) or case.failure.survived else ending.advice
+    has_errors = loose_ends(case) or case.failure.survived
+    if_it_hangs = _AFTER_AN_ERROR if has_errors else where_it_ends(logs).advice
     if logs["never_set_up"]:
         why = "no rank finished NCCL's set-up, so the job hangs there or its logs are cut short"
         yield unknown("the job's progress", why, required=True, next_step=if_it_hangs)
@@ -95,8 +96,7 @@ def _without_a_failure(case: JobCase, logs: Logs) -> Results:
         return  # job.dumps says what they leave open.
     elif not logs["recognised"]:
         why = "they have no line from NCCL: run the job with NCCL_DEBUG=INFO"
-        is_a_jobs = logs.get("mentions_nccl") or logs.get("has_steps")
-        advice = if_it_hangs if is_a_jobs and not case.got_going else None
+        advice = None if case.got_going else if_it_hangs
         yield unknown("the job's logs", why, required=not case.got_going, next_step=advice)
     elif not case.got_going:
         why = "nothing shows that the job started work: run it with NCCL_DEBUG=INFO, or give all its logs"
@@ -126,10 +126,6 @@ def victims(case: JobCase) -> Results:
 
 
 def _where_to_start(case: JobCase) -> str | None:
-    """With an error of NCCL's that is not catalogued, or else with what the first victims waited for."""
-    subsystems = (each.event["details"].get("subsystem") for each in unexplained(case))
-    if advice := next(filter(None, map(where_to_look, subsystems)), None):
-        return f"Start from the earliest errors. {advice}"
     if found := symptom(case):
         return found.advice
     is_bare = not (case.hang.victims or unexplained(case, list(CONSEQUENCES)))
@@ -137,7 +133,13 @@ def _where_to_start(case: JobCase) -> str | None:
 
 
 def symptom(case: JobCase) -> Symptom | None:
-    return symptom_of(case, [e.kind for e in (*case.hang.victims, *unexplained(case, list(CONSEQUENCES)))])
+    """An error of NCCL's that is not catalogued comes first, and then what the first victims waited for."""
+    found = symptom_of(case, [e.kind for e in (*case.hang.victims, *unexplained(case, list(CONSEQUENCES)))])
+    subsystems = (each.event["details"].get("subsystem") for each in unexplained(case))
+    if subsystem := next(filter(where_to_look, subsystems), None):
+        advice = f"Start from the earliest errors. {where_to_look(subsystem)} {found.advice if found else ''}"
+        found = Symptom(f"An error in {subsystem}", advice.strip())
+    return narrowed_by_hints(case.logs, found)
 
 
 def is_unexplained(case: JobCase) -> bool:

@@ -15,7 +15,7 @@ from ..._node.wording import counted, listed
 from ..case import JobCase
 
 _LEAST_HOSTS = 3
-_RANKS_OF_A_SERVER = 4
+_RANKS_OF_A_SERVER, _MOST_RANKS_OF_A_NODE = 4, 8
 _NONE_FOUND = (None, "no RDMA device was found", "libibverbs is missing")
 _IF_BUILT_SO = {
     "socket_transport": "If these nodes have no RDMA adapters, nothing is wrong.",
@@ -41,6 +41,8 @@ def _hosts(case: JobCase) -> dict[str, HostLog]:
     """Empty unless the job spans nodes, since the transport does not matter on a single node."""
     hosts = case.logs["hosts"] if case.logs else {}
     several = len(hosts) > 1 or (case.job["slurm"] and len(case.job["nodes"]) > 1)
+    if case.logs and not case.job["slurm"]:  # It may be the log of one of its nodes.
+        several = several or (case.logs["world_size"] or 0) > _MOST_RANKS_OF_A_NODE
     several = several and not (case.logs and case.logs["within_nodes"])
     return hosts if several or any(log["gpudirect"] is not None for log in hosts.values()) else {}
 
@@ -67,13 +69,18 @@ def _may_be_built_so(case: JobCase, host: str, log: HostLog) -> bool:
 def transport(case: JobCase) -> Results:
     """The log of a job on several nodes shows that every node uses RDMA with GPUDirect. It fails if traffic
     goes over TCP or through host memory. It warns if only some channels have GPUDirect, or if nothing shows
-    that the nodes can do better."""
+    that the nodes can do better. A job of more than eight ranks counts as one on several nodes, unless the
+    logs show all of them on one."""
     if case.logs and case.logs.get("without_nccl"):
         yield left_out(
             "the job's transport", None, "its logs do not mention NCCL: if it uses NCCL, set NCCL_DEBUG=INFO"
         )
     elif case.logs and not any(log["network"] or log["used"] for log in case.logs["hosts"].values()):
         yield unknown("the job's transport", "its logs do not show it: set NCCL_DEBUG=INFO", required=False)
+    elif case.logs and case.logs["world_size"] and not (_hosts(case) or case.logs["within_nodes"]):
+        for log in (log for log in case.logs["hosts"].values() if log["network"] == "Socket"):
+            why = f"if it spans nodes, it runs over TCP: {log['why_sockets'] or 'the log gives no reason'}"
+            yield left_out("the job's transport", None, f"the logs are of one node, and {why}")
     partly = {*map(case.name, case.logs.get("partly_direct", []))} if case.logs else set()
     for host, log in _hosts(case).items():
         ends, over_nvlink = case.end(host), bool(case.logs and case.logs["nvlink_between_nodes"])

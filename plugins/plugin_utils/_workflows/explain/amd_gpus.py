@@ -7,34 +7,14 @@ from collections.abc import Iterator
 
 from ....module_utils._tools import amd_rocm_smi, amd_rvs, amd_smi, amd_smi_forms
 from ....module_utils._tools.amd_smi_forms import Row
+from ....module_utils._tools.amd_smi_signatures import NO_DRIVER
 from ....module_utils._tools.nvidia_smi import Gpu
 from ..._node.checks import amd as checks
 from ..._node.finding import End
 from ..._node.registry import PASS, fail, unknown
 from .shown import Output, Part, Place, Run, Shown, needing_only
 
-# A document starts in the first column, and its first key may be a wrapper's.
-_JSON = r'^[\[{][\s\[{]{0,80}(?:"\w{1,20}": ?[\s\[{]{1,80})?"gpu": ?\d+,\s{0,40}'
-_AFTER_THE_ADDRESS = r'"bdf": ?"[\w:.]{12}",\s{0,40}'
-NO_DRIVER = (
-    r"(?:ERROR:root:)?(?:Unable to (?:detect|get) .{0,80}amdgpu|Drivers? not (?:loaded|initialized) \(amdgpu)"
-)
 _OF_A_FEW = r" (?:-g|--gpu)[ =]*(?!all)\S|\|"
-
-
-def _starting_with(*sections: str) -> str:
-    names = "|".join(sections)
-    return rf'{_JSON}"(?:{names})"|^GPU: \d+\n +(?:{names.upper()}):'
-
-
-LIST = rf'{_JSON}{_AFTER_THE_ADDRESS}"uuid"|^GPU: \d+\n +BDF: |^{NO_DRIVER}'
-STATIC = _starting_with("asic", "bus", "vbios", "ifwi", "limit", "board", "ras") + '|"oam_id": '
-METRIC = _starting_with("usage", "power", "clock", "temperature", "pcie", "ecc", "ecc_blocks", "throttle")
-BAD_PAGES = _starting_with("retired", "pending", "un_res")
-XGMI = (
-    rf'{_JSON}{_AFTER_THE_ADDRESS}"link(?:s|_metrics|_status)"'
-    r"|^(?:LINK METRIC TABLE|XGMI LINK STATUS|GPU LINK PORT STATUS|LINK TYPE TABLE):"
-)
 
 
 def add(shown: Shown, output: Output) -> None:

@@ -25,12 +25,14 @@ from ..._reports.explained import ExplainedReport, Input, Quote
 from ..._reports.job import from_evidence
 from ..._reports.report import build_report
 from ..._triage.streams import read_job
-from ..tools import TOOLS
 from . import benchmarks, counters, gpus, kernel, notices, pci, ports, results, subnets, unread, with_job
 from .inputs import Inputs, Member
+from .messages import known
+from .naming import name_devices, name_hosts
 from .next_commands import command_for, next_commands
 from .quotes import MOST_QUOTED, quotes
-from .reading import Reading, is_wanted, name_devices, name_hosts
+from .readers import READERS
+from .reading import Reading, is_wanted
 from .shown import NO_NAME, Output, Part, Place, Shown, ShownNode
 
 STANDARD_INPUT = "-"
@@ -54,7 +56,7 @@ def explain(inputs: Sequence[str | tuple[str, IO[bytes]]]) -> ExplainedReport:
     unnamed, suspect = [each for each in reading.outputs if not each.host], with_job.suspect_of(job, alone)
     name_hosts(reading.outputs, job["nodes"], suspect)
     name_devices(reading.outputs)
-    shown = Shown()
+    shown = Shown(titles=dict(known.TITLES))
     for output in unnamed:
         if (
             suspect
@@ -68,7 +70,7 @@ def explain(inputs: Sequence[str | tuple[str, IO[bytes]]]) -> ExplainedReport:
                 End(description=output.file),
             )
     # Listings come first, so that what other tools say of a port finds it.
-    for output in sorted(reading.outputs, key=lambda each: not TOOLS[each.tool].of_a_whole_node):
+    for output in sorted(reading.outputs, key=lambda each: not READERS[each.tool].of_a_whole_node):
         _take_in(shown, output)
     outcome = _judge(shown, job_failed=bool(alone and alone["verdict"] == "fail"))
     unread.judge(shown, reading)
@@ -80,6 +82,8 @@ def explain(inputs: Sequence[str | tuple[str, IO[bytes]]]) -> ExplainedReport:
     else:
         report = build_report(outcome, simulated=False)
     for diagnosis in report["diagnoses"]:
+        if diagnosis["cause"] == "not_measured":
+            diagnosis["summary"] = shown.titles.get(diagnosis["next_step"], diagnosis["summary"])
         diagnosis["next_step"] = _OF_A_RUN.sub("", diagnosis["next_step"]).replace(*_OF_A_WARNING)
         if diagnosis["hosts"] == [NO_NAME]:
             diagnosis["summary"] = re.sub(rf": {NO_NAME}$|(?<=: ){NO_NAME} ", "", diagnosis["summary"])
@@ -102,8 +106,7 @@ def _members(inputs: Sequence[str | tuple[str, IO[bytes]]], opener: Inputs) -> I
 
 def _take_in(shown: Shown, output: Output) -> None:
     try:
-        if read := TOOLS[output.tool].read:
-            read(shown, output)
+        READERS[output.tool].read(shown, output)
     except UnreadableOutput as error:
         step = f"Give the whole output of {command_for(output.tool, None)}."
         shown.lacks(output, f"the output of {output.tool} in {output.file}", str(error), step)

@@ -19,7 +19,6 @@ from ..._node.wording import counted, listed
 from . import counters
 from .shown import Output, Part, Place, Shown, ShownNode, needing_only
 
-NO_DRIVER = r"Failed to initialize NVML|NVIDIA-SMI has failed|^No devices were found"
 _WITHOUT_A_DRIVER = {
     "Unknown Error": (
         "A running container loses its GPUs when systemd reloads its cgroups. If nvidia-smi works on the "
@@ -57,7 +56,7 @@ def _part(node: ShownNode, index: int, name: str | None = None) -> Part:
 
 def add_query(shown: Shown, output: Output) -> None:
     node, text = shown.node_of(output), output.text
-    if refusal := re.search(rf"(?:{NO_DRIVER}).*", text, re.M):
+    if refusal := re.search(rf"(?:{nvidia_smi.NO_DRIVER}).*", text, re.M):
         if "version mismatch" in refusal[0]:
             problem = fail(
                 "driver_unusable", "the loaded driver is not the installed one", "one version", "two"
@@ -68,7 +67,7 @@ def add_query(shown: Shown, output: Output) -> None:
             why = f"nvidia-smi says: {refusal[0][:120]}"
             cause = "driver_unusable" if "communicate" in refusal[0] else "gpu_unavailable"
             problem = unknown("GPUs", why, cause, required=True, next_step=step)
-            shown.say("gpu.readable", [problem], End(node=node.name), Place(output, "", NO_DRIVER))
+            shown.say("gpu.readable", [problem], End(node=node.name), Place(output, "", nvidia_smi.NO_DRIVER))
         return
     query = nvidia_smi.parse_start(text)
     node.driver, node.gpu_listing = query["driver"] or node.driver, output
@@ -159,8 +158,43 @@ def add_topology(shown: Shown, output: Output) -> None:
     if not switched:
         why = "the matrix has no single number of links between all GPUs, as with PCIe cards and meshes"
         shown.note("NVLinks", why, End(node=node.name))
+        shown.unjudged = _how_to_read_the_matrix(shown, cells, rows)
     if not rows or len(rows) < len(rows[0]["gpus"]):
         shown.lacks(output, "the other GPUs", "the matrix of nvidia-smi topo -m is cut short")
+
+
+def _how_to_read_the_matrix(shown: Shown, cells: Counter[str], rows: list[nvidia_topo.GpuTopology]) -> str:
+    links = sorted(cell for cell in cells if cell.startswith("NV"))
+    if not links and not {*nvidia_topo.DISTANCES} & {*cells}:  # topo -p2p
+        return shown.titled(
+            "The driver offers peer-to-peer access between all GPUs"
+            if {*cells} <= {"OK"}
+            else "The driver offers no peer-to-peer access between some GPUs",
+            "Without it NCCL goes through host memory, which is normal for GeForce cards and for some CPUs "
+            "and virtual machines. With it, ACS or the IOMMU can still block the path: run "
+            "p2pBandwidthLatencyTest.",
+        )
+    if links:
+        title = f"The GPUs are joined by {listed(links)}, and the input does not say what they should have"
+        step = (
+            "A bridge has 4 links on an RTX card, and 12 on a pair of A100s or H100s. Fewer mean that it "
+            "sits badly or that a link is down: nvidia-smi nvlink -s shows which."
+        )
+    else:
+        title = "The GPUs have no NVLink between them, and talk over PCIe"
+        step = (
+            "That is normal for cards without a bridge, and limits NCCL to 10 to 50 GB/s, or less through "
+            "the CPUs (PHB, NODE, SYS). If jobs hang, try NCCL_P2P_DISABLE=1: if that helps, turn off ACS "
+            "and the IOMMU. If they should have NVLink, check the bridge, Fabric Manager and MIG mode."
+        )
+    if far := [
+        f"GPU{row['gpu']}" for row in rows if row["nics"] and not {"PIX", "PXB"} & {*row["nics"].values()}
+    ]:
+        step += (
+            f" No adapter shares a PCIe switch with {listed(far, 4)}, so NCCL may leave out GPUDirect there: "
+            "see NCCL_NET_GDR_LEVEL, and in a virtual machine NCCL_TOPO_FILE."
+        )
+    return shown.titled(title, step)
 
 
 def _named(node: ShownNode, output: Output, index: int) -> tuple[Part, Place]:

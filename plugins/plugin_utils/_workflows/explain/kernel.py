@@ -14,7 +14,7 @@ from ..._node.ends import address_end
 from ..._node.finding import End
 from ..._node.grouping import group_by
 from ..._node.node import STARTING_SECONDS, Node
-from ..._node.registry import PASS, Problem, name_of, problems_in, unknown
+from ..._node.registry import PASS, Problem, name_of, problems_in, unknown, warn
 from ..._node.wording import UNDATED, counted, listed
 from .messages import gpus, known
 from .shown import Line, Output, Place, Shown, ShownNode
@@ -33,6 +33,10 @@ _OF_AN_XID = {
     **dict.fromkeys((62, 109), gpus.OF_A_STUCK_GPU),
     79: gpus.IF_IT_IS_LOST,
 }
+_ENDED_A_JOB = {
+    43: "a job's kernel faulted, and the GPU itself is fine",
+    45: "the driver cleaned up after a job that was killed, or after an earlier error",
+}
 _OF_A_DRIVER = re.compile(r"NVRM|nvidia|mlx\d|infiniband|ib_core", re.I)
 _TROUBLE = re.compile(r"error|fail|time(?:d )?out|fatal", re.I)
 _ALARMING = re.compile(
@@ -45,7 +49,7 @@ _WORDS = re.compile(
     "nvrm|nvidia|nv_peer|nvswitch|nvlink|fabric.?manager|xid|amdgpu|kfd|mlx|infiniband|ib_|rdma|opensm|osm_"
     "|subnet up|carrier|: port: |multicast|killed process|linux version|-- boot|-- reboot|pcie bus"
     "|aer: |dpc: |sr-iov| vfs |panic|bug: |hardware error|machine check|blocked for|dmar: |io_page_fault"
-    "|-fs error|i/o error|soft lockup"
+    "|-fs error|i/o error|soft lockup|segfault|pciehp|: bar |bnxt|transmit timeout|uvm "
 )
 _HARMLESS = re.compile(
     r"S?Xid \([^()]{1,40}\): \d|verification failed|taint|[Cc]ommand line|insufficient power|audit"
@@ -150,7 +154,9 @@ def judge(shown: Shown, seen: ShownNode, node: Node) -> None:
     node.facts["kernel_log"] = [each.event for each in logged]
     faulty: set[_Fault] = set()
     # Some lines of a log, with none from the boot or the GPU's driver, do not show that it has no Xid.
-    has_gpus = any(re.search("Linux version |NVRM: |nvidia", each.text) for each in seen.kernel_logs)
+    has_gpus = any(
+        re.search("Linux version |NVRM: |nvidia(?!.fabric)", each.text) for each in seen.kernel_logs
+    )
     if seen.has_amd_gpus:
         faulty |= _judge_amdgpu(shown, node, logged)
     for check in () if seen.has_amd_gpus else (kernel_events.xid, kernel_events.sxid):
@@ -174,16 +180,27 @@ def judge(shown: Shown, seen: ShownNode, node: Node) -> None:
         if not faulty and re.search(gpus.CONFIGURED, output.text):
             shown.say("gpu.fabric_manager", [PASS], end)
     of_gpus = {each.event["code"] or 0 for each in logged if each.event["kind"] == "xid"}
-    if not faulty and of_gpus:
+    is_excerpt = not any("Linux version " in output.text for output in seen.kernel_logs)
+    ended = [each for each in logged if each.event["kind"] == "xid" and each.event["code"] in _ENDED_A_JOB]
+    if not faulty and ended and is_excerpt:  # Somebody picked these lines, and asks what they mean.
+        code, place = ended[0].event["code"] or 0, Place(ended[0].output, "", ended[0].line)
+        problem = warn("application_error", f"Xid {code}: {_ENDED_A_JOB[code]}", "no Xid", code)
+        shown.say("gpu.xid", [problem], address_end(node, ended[0].event["pci"]), place)
+    elif not faulty and of_gpus:
         why = "NVIDIA's catalogue asks for no action on it, so look at the job that ran then"
         shown.note(f"Xid {listed(sorted(of_gpus))}", why, end)
-    if not any("Linux version " in output.text for output in seen.kernel_logs):
+    if is_excerpt:
         shown.note(
             "the rest of the kernel log", "the input does not reach back to the boot, or is filtered", end
         )
     if any(each.event["kind"] == "slot_power" for each in logged):
         why = "healthy machines log that message too, and only a bandwidth test can tell"
         shown.note("insufficient power at a PCIe slot", why, end)
+        shown.unjudged = shown.titled(
+            "The slot advertises less power than the adapter may draw, which is usually harmless",
+            "If the link is up and ib_write_bw reaches its rate, ignore it. Otherwise use a slot for 75 W, "
+            "and update the BIOS and the adapter's firmware.",
+        )
 
 
 def _judge_amdgpu(shown: Shown, node: Node, logged: list[_Logged]) -> set[_Fault]:

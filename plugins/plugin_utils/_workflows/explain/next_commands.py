@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ....module_utils._vendors.base import NicVendor
 from ..._node.registry import check_of
 from ..._reports.report import Report
-from ..tools import TOOLS
+from .readers import READERS
 from .shown import Output
 
 
@@ -19,7 +19,7 @@ def command_for(tool: str, device: str | None) -> str:
         and re.fullmatch(r"\w[\w.:-]*", device, re.A)
         and not re.match(r"port\d*$|GPU|en|eth|ib\d", device)
     )
-    return TOOLS[tool].command.replace("DEVICE", (device or "") if plain else "DEVICE")
+    return READERS[tool].command.replace("DEVICE", (device or "") if plain else "DEVICE")
 
 
 # By what a check is about, the tools that show more of it, best first.

@@ -84,7 +84,7 @@ def add_nicctl_statistics(shown: Shown, output: Output) -> None:
 
 def add_rdma_statistic(shown: Shown, output: Output) -> None:
     for name, counts in rdma_statistic.parse(output.text).items():
-        _add_counters(shown, output, name, counts, rf'[" ]{re.escape(name.partition(":")[0])}["/]')
+        _add_counters(shown, output, name, counts, rf'[" /]{re.escape(name.partition(":")[0])}["/]')
 
 
 def add_efa_exporter(shown: Shown, output: Output) -> None:

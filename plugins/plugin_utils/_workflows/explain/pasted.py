@@ -12,8 +12,9 @@ from itertools import groupby, pairwise
 from ....module_utils._secrets import masked
 from ..._node.grouping import group_by
 from ..._triage.streams import kind_of
-from ..tools import READABLE, TOOLS, programs
+from ..tools import TOOLS
 from .fragments import with_its_headings
+from .readers import READERS, programs
 from .shown import Line, Output
 
 _LONGEST_ROW = 2000  # No tool's row is longer, unless it is JSON or XML.
@@ -165,7 +166,7 @@ def is_of_a_job(piece: Output) -> bool:
 def _signatures(piece: Output) -> list[tuple[int, str]]:
     """The index of each line that only one tool prints, with that tool."""
     text, found = "\n".join(line.text[:_LONGEST_ROW] for line in piece.lines), []
-    for name in READABLE:
+    for name in READERS:
         index = offset = 0
         for match in re.finditer(TOOLS[name].signature, text, re.M | re.A):
             index, offset = index + text.count("\n", offset, match.start()), match.start()
@@ -189,7 +190,7 @@ def outputs_in(piece: Output) -> Iterator[Output]:
     for (start, end), (_, name) in zip(pairwise(starts), runs, strict=True):
         by_tool.setdefault(name, []).extend(map(_shortened, piece.lines[start:end]))
     for name, lines in by_tool.items():
-        for repeat, each in enumerate(_repeats(lines, TOOLS[name].opens)):
+        for repeat, each in enumerate(_repeats(lines, READERS[name].opens)):
             yield replace(piece, lines=each, tool=name, repeat=repeat)
 
 

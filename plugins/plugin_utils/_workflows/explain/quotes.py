@@ -11,7 +11,7 @@ from ....module_utils._tools.diags import counter_name
 from ..._node.finding import Finding
 from ..._node.registry import check_of
 from ..._reports.explained import Quote
-from ..tools import TOOLS
+from .readers import READERS
 from .shown import SUPPLIED, Line, Place
 
 MOST_QUOTED = 200  # Findings. Each costs a search of its file.
@@ -51,7 +51,7 @@ def _block(place: Place) -> list[Line]:
     lines = place.output.lines
     if not place.start:
         return lines
-    start, opens = re.compile(place.start), TOOLS[place.output.tool].opens
+    start, opens = re.compile(place.start), READERS[place.output.tool].opens
     first = next((index for index, line in enumerate(lines) if start.search(line.text[:2000])), None)
     if first is None:
         return lines if len(lines) < 100 else []

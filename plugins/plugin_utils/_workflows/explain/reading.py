@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import PurePath
 
-from ....module_utils._text import first_line, quoted, short_host, short_lines
+from ....module_utils._text import first_line, quoted, short_lines
 from ..._triage.log_files import LONGEST_LINE, Source
 from ..._triage.streams import kind_of
 from .. import tools
 from . import kernel, notices, pasted
 from .inputs import DAMAGE, MOST_BYTES, Member, rejoined, why
-from .shown import NO_NAME, Output
+from .readers import READERS, programs
+from .shown import Output
 
 _SMALL_BYTES = 4 * 2**20  # A larger job log is read as a stream, and not searched for tools' output.
 _LONG_KERNEL_LOG = 2**20  # From there on, only the lines that can matter are kept.
@@ -41,19 +41,13 @@ _OF_A_SHELL = (
     r"|^\S+: (?:line \d+: \S+ )?command not found"
 )
 _OF_A_TOOL = (
-    r"^(?:Failed to|Cannot|Unable to|Couldn't|-E-|ibwarn:|netlink error:|No \S+ devices) |\biberror: "
+    r"^(?:Failed to|Cannot|Unable to|Couldn't|-E-|netlink error:|No \S+ devices) |\biberror: "
+    r"|^ibwarn: .*(?i:fail|can.?n?.t |error|time)"
     r"|No such (?:file|device)|^Segmentation fault|Permission denied|Operation not permitted"
 )
 _READS_ITS_ERRORS = (
     *("kernel_log", "dcgm", "perftest", "nccl_tests", "ncclras", "mlxlink", "nvidia_smi", "nvlink_status"),
     *("ibdiagnet", "iblinkinfo", "ibnetdiscover", "ibqueryerrors"),
-)
-_IN_ORDER = re.compile(
-    "read|sample|snap|run|try|time|input|result|file|stat|count|before|after|test|log|out|day|round|pass|step|min"
-)
-_NOT_A_HOST = re.compile(
-    rf"(?i)(?<![a-z])(?:{tools.programs()}|output|kern(?:el)?|syslog|messages)|\.(?:txt|log|out|xml|json"
-    r"|gz)\b"
 )
 
 
@@ -272,13 +266,13 @@ def _is_for_the_job(output: Output) -> bool:
 
 def _is_a_failed_tool(output: Output) -> bool:
     """A bundle runs many tools that do not apply, and grep may leave anything."""
-    programs = "nvidia-smi (?:-q|--query)$|ibstat$" if output.bundled else rf"(?:{tools.programs()})\b[^|>]*$"
-    return bool(re.search(rf"(?:^|[ /])(?:{programs})", output.command)) and "Skipping" not in output.command
+    typed = "nvidia-smi (?:-q|--query)$|ibstat$" if output.bundled else rf"(?:{programs()})\b[^|>]*$"
+    return bool(re.search(rf"(?:^|[ /])(?:{typed})", output.command)) and "Skipping" not in output.command
 
 
 def _lists_a_node(command: str) -> bool:
     """Such a command always prints something, unless it finds no device."""
-    usual = (each.command.removeprefix("sudo ") for each in tools.TOOLS.values() if each.of_a_whole_node)
+    usual = (each.command.removeprefix("sudo ") for each in READERS.values() if each.of_a_whole_node)
     typed = re.sub(r"^(?:sudo +|ssh +\S+ +)+", "", command.strip())
     return any(typed in (each, each.split()[0]) for each in usual)
 
@@ -288,54 +282,3 @@ def _as_a_log(member: Member, outputs: list[Output]) -> Source:
     lines = {line.number: line.text for output in outputs for line in output.lines}
     text = "\n".join(lines.get(number, "") for number in range(1, max(lines) + 1))
     return Source(member.name, io.StringIO(f"{text}\n"), member.written)
-
-
-def name_hosts(outputs: list[Output], of_job: Iterable[str], suspect: str | None) -> None:
-    """Outputs that name no host are of one node, unless a tool that lists a whole node is there twice.
-    `suspect` is the one host that a job's logs point to."""
-    spelled = {
-        short_host(name): name
-        for name in (*(each.host for each in outputs if each.host), *of_job)
-        if not name[:1].isdigit()
-    }
-    unnamed = [each for each in outputs if not each.host]
-    listings = Counter(each.tool for each in unnamed if tools.TOOLS[each.tool].of_a_whole_node)
-    of_named = {each.tool for each in outputs if each.host and each.tool != "kernel_log"}
-    several = any(count > 1 or tool in of_named for tool, count in listings.items())
-    alike = {re.sub(r"\d+", "0", name) for name in spelled}
-    named = {spelled.get(short_host(each.host), each.host) for each in outputs if each.host}
-    only = named.pop() if len(named) == 1 else None if named else suspect
-    of_no_host = {*unnamed}
-    by_folder = len({PurePath(each.file).parent for each in unnamed}) > 1
-    for output in outputs:
-        path = PurePath(output.file)
-        if output.host:
-            output.host = spelled.get(short_host(output.host), output.host)
-        elif known := next(
-            filter(None, map(spelled.get, map(short_host, (_label(path), path.parent.name)))), None
-        ):
-            output.host = known
-        elif like_them := [
-            name
-            for name in (_label(path), path.parent.name)
-            if re.search(r"\d", name) and re.sub(r"\d+", "0", short_host(name)) in alike
-        ]:
-            output.host = like_them[0]
-        elif several:
-            output.host = (path.parent.name if by_folder else _label(path)) or path.name
-        else:
-            output.host = only or NO_NAME
-        if output.repeat and tools.TOOLS[output.tool].of_a_whole_node and output in of_no_host:
-            output.host += f"-{output.repeat + 1}"
-
-
-def name_devices(outputs: list[Output]) -> None:
-    """gpu01.txt and gpu02.txt, or eth0.txt and eth1.txt, are not two readings of one port."""
-    for output in outputs:
-        path = PurePath(output.file)
-        words = re.findall(r"(?:mlx\d_|[a-z]{3,}-?|ib)\d+", f"{path.parent.name} {_label(path)}".lower())
-        output.named_after = " ".join(word for word in words if not _IN_ORDER.match(word))
-
-
-def _label(path: PurePath) -> str:
-    return NO_NAME if path.name == "-" else _NOT_A_HOST.sub("", path.name).strip("-_. ")

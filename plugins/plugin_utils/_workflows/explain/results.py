@@ -9,6 +9,7 @@ from ....module_utils._text import UnreadableOutput, number
 from ..._model.errors import InputError
 from ..._model.load.saved_trials import Conditions
 from ..._node.registry import Problem, left_out, problems_in, unknown
+from ..._triage import hints
 from ..saved_output import judged_trials
 from .messages import known
 from .shown import NO_NAME, Output, Place, Shown
@@ -16,7 +17,16 @@ from .shown import NO_NAME, Output, Place, Shown
 _PCIE_GB_S = 20  # GPUs that do not reach each other directly stay below this.
 _LINK_GBPS = (10, 25, 40, 56, 100, 200, 400, 800)
 _OF_THE_RATE = 0.85  # Headers and line coding take the rest.
+_PCIE_GBPS = {
+    "Gen2 x8 or Gen3 x4": (25, 29),
+    "Gen3 x8 or Gen4 x4": (56, 60),
+    "Gen3 x16 or Gen4 x8": (100, 118),
+    "Gen4 x16 or Gen5 x8": (200, 236),
+}
 _OVER_PCIE_GB_S = 60
+_MOST_SEARCHED = 2**19
+_RAN_WELL = "The test ran without an error"
+_A_ROW = r"(?m)^(?:\S+:)?\s*\d+\s+\d+\s+\S+\s+\S+\s+\S+"
 _LARGE_BYTES = 2**30
 _WHY_A_PORT_IS_SLOW = (
     "If the port is faster, compare LnkSta in lspci -vv with the adapter's own width and speed, and the rate "
@@ -29,7 +39,7 @@ _IF_IT_STOPS = {
     "nccl_tests": "If the paste is whole, the test hung or was killed there. If it runs with "
     "NCCL_P2P_DISABLE=1, ACS, the IOMMU or the driver blocks the path between GPUs. Across nodes, check "
     "NCCL_SOCKET_IFNAME, MPI's interface and the firewall. If it runs with NCCL_IB_DISABLE=1, test the "
-    "adapters with ib_write_bw.",
+    "adapters with ib_write_bw, and check NCCL_IB_HCA and the GID.",
 }
 _DID_NOT_RUN = r"busy or unavailable|no kernel image|not yet initialized|driver version is insufficient"
 _TO_LET_DCGM_RUN = (
@@ -62,7 +72,7 @@ def judge(shown: Shown, output: Output, job_failed: bool) -> None:
             ]
             shown.say(
                 check,
-                [_of_a_paste(each, output, bool(end)) if each else each for each in kept],
+                [_of_a_paste(shown, each, output, bool(end)) if each else each for each in kept],
                 end,
                 Place(
                     output,
@@ -78,10 +88,11 @@ def judge(shown: Shown, output: Output, job_failed: bool) -> None:
         shown.lacks(output, f"the output of {output.tool} in {output.file}", str(error))
 
 
-def _of_a_paste(problem: Problem, output: Output, inside_a_node: bool) -> Problem:
+def _of_a_paste(shown: Shown, problem: Problem, output: Output, inside_a_node: bool) -> Problem:
     aspect = f"{problem.aspect}:{output.file}:{output.lines[0].number}"
+    problem = _named_as_it_ran(problem, output)
     if re.search(r"(?:output|sweep) ends before", problem.summary):
-        step = _IF_IT_STOPS.get(output.tool)
+        step = shown.titled(*_where_it_stops(output)) if output.tool in _IF_IT_STOPS else None
         return unknown("the test's result", problem.summary, required=True, aspect=aspect, next_step=step)
     summary, asks, _ = problem.summary.partition(": give `")
     busbw = number(summary.partition("gives ")[2].partition(",")[0]) if asks else None
@@ -98,30 +109,63 @@ def _of_a_paste(problem: Problem, output: Output, inside_a_node: bool) -> Proble
         return unknown("the GPU's health", summary, required=True, aspect=aspect, next_step=_TO_LET_DCGM_RUN)
     if "with its usual rails" in summary:
         problem = replace(problem, cause="below_the_usual")
-    if asks:
-        next_step = _how_to_read(output, busbw, inside_a_node)
+    if asks and output.tool in _IF_IT_STOPS:
+        next_step = shown.titled(*_how_to_read(output, busbw, inside_a_node))
+    elif asks:
+        next_step = None
     elif problem.cause == "benchmark_failed" and not next_step:
         found = known.found_in(output.text.split("\n"), known.OF_A_TOOL)
         next_step = found[0][0].advice if found else None
     return replace(problem, summary=summary, aspect=aspect, next_step=next_step)
 
 
-def _how_to_read(output: Output, value: float | None, inside_a_node: bool) -> str | None:
-    """Only the user knows the hardware, so this says for which hardware the result is good."""
+def _named_as_it_ran(problem: Problem, output: Output) -> Problem:
+    """A validation runs only some of perftest's programs, and a table alone does not say where it ran."""
+    name, old = "", " inside the node" if "Rank " not in output.text else ""
+    if output.tool == "perftest":
+        typed = re.search(r"\bib_[a-z]+_(?:bw|lat)\b", output.command)
+        headed = re.search(r"(Write|Read|Send) (?:\w+ ){0,2}(BW|Lat)(?:ency)? Test", output.text)
+        name = typed[0] if typed else f"ib_{headed[1]}_{headed[2]}".lower() if headed else "perftest"
+        old = r"^ib_[a-z]+_(?:bw|lat)"
+    summary, topic = (re.sub(old, name, words) for words in (problem.summary, problem.topic or ""))
+    return replace(problem, summary=summary, topic=topic or None)
+
+
+def _with_hints(output: Output, title: str, step: str) -> tuple[str, str]:
+    shown = hints.hints_in(output.text[:_MOST_SEARCHED])
+    if chosen := hints.known(shown):
+        return hints.title_with(title, chosen[0]), f"{hints.advice_from(shown, chosen)} {step}"
+    return title, step
+
+
+def _where_it_stops(output: Output) -> tuple[str, str]:
+    step = _IF_IT_STOPS[output.tool]
+    if not re.search(_A_ROW, output.text):
+        return _with_hints(output, "The test stops before its first result", step)
+    title = "The results show no error up to where the output ends"
+    return _with_hints(output, title, f"If the paste is only cut short, nothing in it is wrong. {step}")
+
+
+def _how_to_read(output: Output, value: float | None, inside_a_node: bool) -> tuple[str, str]:
+    """A title and a step. Only the user knows the hardware, so they say for which the result is good."""
     if output.tool == "perftest":
         return _of_perftest(output.text, value if "BW" in output.text else None)
-    return _of_nccl_tests(output.text, value, inside_a_node) if output.tool == "nccl_tests" else None
+    title = f"{_RAN_WELL} at {value:g} GB/s" if value else _RAN_WELL
+    return _with_hints(output, title, _of_nccl_tests(output.text, value, inside_a_node))
 
 
-def _of_perftest(text: str, gbps: float | None) -> str:
+def _of_perftest(text: str, gbps: float | None) -> tuple[str, str]:
     if not gbps:
-        return "Compare it with the same test between good nodes. Small messages take 1 to 5 microseconds."
+        step = "Compare it with the same test between good nodes. Small messages take 1 to 5 microseconds."
+        return _RAN_WELL, step
     one_way = gbps / 2 if "Bidirectional" in text else gbps
-    rate = next((rate for rate in _LINK_GBPS if _OF_THE_RATE * rate <= one_way <= rate), None)
-    good = (
-        f"This fills a link of {rate} Gb/s, so nothing is wrong if that is the port's rate. " if rate else ""
-    )
-    return f"{good}Give ibstat of the same node too: expect 90% of its rate. {_WHY_A_PORT_IS_SLOW}"
+    step = f"Give ibstat of the same node too: expect 90% of its rate. {_WHY_A_PORT_IS_SLOW}"
+    if rate := next((rate for rate in _LINK_GBPS if _OF_THE_RATE * rate <= one_way <= rate), None):
+        good = f"This fills a link of {rate} Gb/s, so nothing is wrong if that is the port's rate."
+        return f"{_RAN_WELL}, at the full rate of a {rate} Gb/s link", f"{good} {step}"
+    slots = [slot for slot, (least, most) in _PCIE_GBPS.items() if least <= one_way <= most]
+    like = f"That is about what PCIe {slots[0]} carries. " if slots else ""
+    return f"{_RAN_WELL}, but {gbps:.3g} Gb/s is no link's full rate", f"{like}{step}"
 
 
 def _of_nccl_tests(text: str, busbw: float | None, inside_a_node: bool) -> str:

@@ -157,6 +157,8 @@ class Shown:
     ran_on_amd: bool = False  # One of the benchmarks did.
     snapshots: list[Output] = field(default_factory=list)  # Of NCCL's RAS.
     nic_maker: NicVendor | None = None  # Where a tool or its counters tell.
+    unjudged: str = "Give more of the node's output."  # The next step if nothing can be judged.
+    titles: dict[str, str] = field(default_factory=dict)  # For "Not measured", by the next step.
     said: list[Said] = field(default_factory=list)
 
     def node_of(self, output: Output) -> ShownNode:
@@ -165,6 +167,11 @@ class Shown:
 
     def say(self, check: str, results: Iterable[Problem | Good | None], end: End, *places: Place) -> None:
         self.said.append(Said(check, list(results), end, list(places)))
+
+    def titled(self, title: str, step: str) -> str:
+        """A next step for something open, under a title that says what is known."""
+        self.titles[step] = title
+        return step
 
     def lacks(
         self, output: Output, topic: str, why: str, step: str = "Give the whole output.", shows: str = ""

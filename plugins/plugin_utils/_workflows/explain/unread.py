@@ -8,8 +8,8 @@ from ....module_utils._secrets import masked
 from ..._node.finding import End
 from ..._node.registry import LEFT_OUT, Good, Problem, unknown
 from ..._node.wording import counted, listed
-from ..tools import program_names
 from . import notices
+from .readers import program_names
 from .reading import Reading
 from .shown import Shown
 
@@ -61,7 +61,7 @@ def judge(shown: Shown, reading: Reading) -> None:
         why = "the input has no reading that can be judged by itself"
         shown.say(
             "host.input",
-            [unknown("everything", why, required=True, next_step="Give more of the node's output.")],
+            [unknown("everything", why, required=True, next_step=shown.unjudged)],
             End(),
         )
 

@@ -15,19 +15,21 @@ from ..._reports.explained import Quote
 from ..._reports.job import JobReport, build
 from ..._reports.job_text import A_FEW_CAUSES
 from ..._reports.report import Report, build_report
+from ..._triage import hints
 from ..._triage.case import JobCase
 from ..._triage.evidence import JobEvidence
 from ..._triage.job_checks.failure import symptom
-from ..._triage.symptoms import ENDS_EARLY, ENDS_IN_THE_MIDDLE
+from ..._triage.symptoms import ENDS_EARLY, where_it_ends
 from .quotes import MOST_QUOTED
 from .shown import NO_NAME, Shown
 
 _LONG_BEFORE_SECONDS = 2 * 24 * 3600  # More than any mistake about time zones.
 _OF_A_WHOLE_LOG = ("the job's logs", "the job's progress")
-_OVER_PCIE = (
-    "If the job went on, nothing here is wrong. If it hangs there with busy GPUs, try NCCL_P2P_DISABLE=1: if "
-    "that helps, ACS or the IOMMU blocks the path between the GPUs, or the driver offers peer-to-peer access "
-    "that they lack. If it does not, py-spy dump shows whether the ranks wait in different calls."
+_OVER_PCIE = ENDS_EARLY._replace(
+    advice="If the job went on, nothing here is wrong. If it hangs there with busy GPUs, try "
+    "NCCL_P2P_DISABLE=1: if that helps, ACS or the IOMMU blocks the path between the GPUs, or the driver "
+    "offers peer-to-peer access that they lack. If it does not, py-spy dump shows whether the ranks wait in "
+    "different calls."
 )
 _ONLY_SLOW = (
     "That only makes a job slow, and the log does not show that this one ran. If it hangs, check that "
@@ -85,12 +87,15 @@ def _doubt_a_log_that_only_starts(job: JobEvidence, outcome: Outcome) -> None:
     ):
         return
     topic, why = "whether its collectives finish", "the log ends with NCCL's set-up, which went well"
+    over_tcp = any(log["sockets"] for log in logs["hosts"].values())  # It would pass for why the job hangs.
     if logs.get("peer_to_peer"):
-        problem = unknown(topic, why, required=True, next_step=_OVER_PCIE)
-    elif any(log["sockets"] for log in logs["hosts"].values()):  # Or TCP would pass for why it hangs.
-        problem = unknown(topic, why, required=True, next_step=ENDS_EARLY.advice)
+        problem = unknown(topic, why, required=True, next_step=where_it_ends(logs, _OVER_PCIE).advice)
+    elif over_tcp or hints.known(logs.get("hints", {}), stopped=True):
+        problem = unknown(topic, why, required=True, next_step=where_it_ends(logs).advice)
     else:
-        problem = left_out(topic, None, f"{why}. {_IF_IT_HANGS}")
+        shown = logs.get("hints", {})
+        parts = [f"{why}.", hints.advice_from(shown, hints.known(shown)), _IF_IT_HANGS]
+        problem = left_out(topic, None, " ".join(filter(None, parts)))
     outcome.record("host.input", iter([problem]), End())
 
 
@@ -119,8 +124,8 @@ def _without_what_goes_without_saying(report: Report, job: JobEvidence) -> None:
 
 
 def _name_the_symptom(report: Report, case: JobCase) -> None:
-    titles = dict.fromkeys((ENDS_EARLY.advice, _OVER_PCIE), ENDS_EARLY.title)
-    titles[ENDS_IN_THE_MIDDLE.advice] = ENDS_IN_THE_MIDDLE.title
+    endings = [where_it_ends(case.logs), where_it_ends(case.logs, _OVER_PCIE)] if case.logs else []
+    titles = {each.advice: each.title for each in endings}
     if found := symptom(case):
         titles[found.advice] = found.title + A_FEW_CAUSES
     for each in report["diagnoses"]:

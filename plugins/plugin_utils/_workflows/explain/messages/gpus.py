@@ -32,6 +32,10 @@ DRIVER = [
         r"NVRM: .*NV_ERR_GPU_IS_LOST", "fail", "gpu_lost", "the driver has lost a GPU", IF_IT_IS_LOST,
         follows=True,
     ),
+    Message(
+        r"(?:nvidia|amdgpu) \S+ (?:Unable to|can't) change power state from D3", "fail", "gpu_lost",
+        "the GPU does not answer on PCIe", IF_IT_IS_LOST,
+    ),
     Message(r"NVRM: API mismatch", "fail", "driver_unusable", "the loaded driver is not the installed one"),
     Message(
         r"NVRM: (?:BAR\d is 0M|This PCI I/O region .* is invalid|.*Failed to re-allocate BAR1)",
@@ -76,6 +80,18 @@ DRIVER = [
         "gpu_needs_reset", "the GPU's firmware does not answer", OF_GSP, follows=True,
     ),
     Message(
+        r"uvm encountered global fatal error", "fail", "gpu_needs_reset", "the UVM driver has given up",
+        "Reboot the node. An Xid just before it has the cause. Without one, try another driver release.",
+        follows=True,
+    ),
+    Message(
+        r"segfault at .* in lib(?:cuda|nvidia-[\w-]+|amdhip64|hsa-runtime64)\.so", "unknown",
+        "not_measured", "a program crashed inside the GPU driver's library",
+        "If it happens only on this node, one of its GPUs is faulty or its driver is half upgraded: look for "
+        "Xids, and run dcgmi diag -r 3. If it happens on all, it is a bug in the program or the driver.",
+        follows=True,
+    ),
+    Message(
         r"NVRM: .*(?:Failed to update Rx Detect Link mask|postRxDetLinkMask failed)",
         "fail", "nvlink_errors", "the driver cannot ask the GPU about its NVLinks",
         "Reboot the node. If it comes back, update the driver and the board's firmware, and then have the "
@@ -115,7 +131,7 @@ DRIVER = [
         "the GPU's module was not built for the running kernel", undone_by="NVRM: loading NVIDIA",
     ),
     Message(
-        r"amdgpu.*(?:ring \S+ timeout|MES failed to respond)",
+        r"amdgpu.*(?:ring \S+ timeout|MES failed to respond|qcm fence wait loop timeout)",
         "fail", "gpu_needs_reset", "the GPU hung",
         "A job's kernel, the driver with its firmware, or the GPU can cause this. If it happens on several "
         "GPUs, update amdgpu and its firmware. If it is always the same one, check its power and have it "
@@ -141,6 +157,13 @@ FABRIC_MANAGER = [
         "disable the service. If it should have some, look for them in lspci -d 10de:, and pass them into "
         "the virtual machine.",
         undone_by=CONFIGURED,
+    ),
+    Message(
+        r"request to query NVSwitch device information .*failed|privileges to access NVSwitch devices",
+        "fail", "fabric_manager_stopped", "Fabric Manager cannot reach the NVSwitch driver",
+        "The GPU driver is not loaded or is of another version, the machine has no NVSwitch, or the service "
+        "may not open /dev/nvidia-nvswitch*. Compare nvidia-smi, lspci -d 10de: and ls -l on those files.",
+        undone_by=CONFIGURED, follows=True,
     ),
     Message(
         r"number of (?:NVSwitches|GPUs) don't match with any supported", "fail", "fabric_manager_stopped",
@@ -206,6 +229,18 @@ TOOLS = [
         "A PCIe card without a bridge has none up, and nothing is wrong with it. With a bridge, check that "
         "it sits well. On a board with NVSwitches, check that Fabric Manager runs and MIG is off, and then "
         "reset the GPU.",
+    ),
+    Message(
+        r"Peer access from .* -> .* : No\b|Peer to Peer access is not available", "unknown",
+        "not_measured", "the driver offers no peer-to-peer access between these GPUs",
+        "GeForce cards have none without NVLink, and NCCL then goes through host memory. For other GPUs, "
+        "nvidia-smi topo -p2p r says why: they are on different CPUs, in MIG mode, or in a virtual machine.",
+        follows=True,
+    ),
+    Message(
+        r"XidCriticalError: Xid=\d+ .*unhealthy", "unknown", "gpu_unavailable",
+        "the device plugin took a GPU out of service for an Xid",
+        "Give the node's dmesg, which has the Xid. The GPU comes back only when the plugin restarts.",
     ),
     Message(
         r"^Verification error @ element \d", "fail", "peer_access_broken",

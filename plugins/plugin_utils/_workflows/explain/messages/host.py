@@ -39,6 +39,24 @@ KERNEL = [
         _OF_THE_IOMMU, follows=True,
     ),
     Message(
+        r"pciehp: Slot\(\S+\): Link Down", "unknown", "pcie_errors",
+        "a card left its PCIe slot, which matters if it is a GPU or an adapter", _OF_A_BAD_LINK, follows=True,
+    ),
+    Message(
+        r"BAR [0-5]:? .*(?:failed to assign|no space for|can't assign).*\[mem size 0x\w{9,} 64bit pref",
+        "unknown", "not_measured", "a large BAR got no address, unless the kernel found one later",
+        "If that device does not work, turn on Above 4G Decoding in the BIOS, or give the virtual machine "
+        "more 64-bit MMIO space, and boot with pci=realloc.",
+        undone_by=r"BAR \d+.*assigned", follows=True,
+    ),
+    Message(
+        r"task (?:nvidia|nv-|nv_|amd-smi|rocm-smi)\S* blocked for more than|soft lockup.*\[nvidia",
+        "unknown", "not_measured", "a process is stuck in the GPU's driver",
+        "A GPU hangs or is lost, or the driver has deadlocked. Look for an Xid before it, and reboot. If "
+        "there is none, try another driver release.",
+        follows=True,
+    ),
+    Message(
         r"[Oo]ut of memory: Killed process", "warn", "host_out_of_memory",
         "the kernel killed a process for lack of memory",
     ),

@@ -12,6 +12,12 @@ from .message import Message
 
 OF_A_LOG = [*gpus.DRIVER, *gpus.FABRIC_MANAGER, *rdma.DRIVER, *rdma.SUBNET_MANAGER, *host.KERNEL]
 OF_A_TOOL = [*gpus.TOOLS, *rdma.TOOLS]
+# By their advice, for those that are too doubtful for a cause's title.
+TITLES = {
+    each.advice: each.summary[0].upper() + each.summary[1:]
+    for each in (*OF_A_LOG, *OF_A_TOOL)
+    if each.cause == "not_measured" and each.advice
+}
 _LONGEST_LINE = 1000
 
 

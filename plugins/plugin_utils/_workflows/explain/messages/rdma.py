@@ -63,6 +63,47 @@ DRIVER = [
         "warn", "pcie_link_degraded", "its PCIe path is slower than the adapter",
     ),
     Message(
+        r"mlx5.*\(0x\w+\) op_mod\(0x\w+\) failed, status (?:limits exceeded|no resources)", "warn",
+        "rdma_error", "the adapter has run out of a resource",
+        "Too many processes, queues or virtual functions use it, or some leak. rdma resource shows the "
+        "counts. If they are low, raise the BAR size with mlxconfig, or update the firmware.",
+        follows=True,
+    ),
+    Message(
+        r"mlx5.*\(0x\w+\) op_mod\(0x\w+\) failed, status ", "unknown", "not_measured",
+        "the adapter's firmware refused a command",
+        "The firmware is older than the driver, the feature is off in mlxconfig or lacking in this model or "
+        "virtual function, or a program passed a bad value. If nothing fails, it is harmless. Otherwise "
+        "compare ethtool -i with the firmware that the driver's release notes ask for.",
+        follows=True,
+    ),
+    Message(
+        r"mlx\d.*(?:dump error cqe|got completion with error|[Ee]rror cqe on cqn)", "unknown", "rdma_error",
+        "an RDMA transfer ended with an error",
+        "The program's own message has the status. With 12, the peer died or is not reached (GID, MTU, "
+        "route). With 4 or 10, a buffer was freed, or ACS or the IOMMU blocks the path to the GPU.",
+        follows=True,
+    ),
+    Message(
+        r"mlx\d.*(?:Create QP type \d+ failed|create_qp.* failed)", "unknown", "rdma_error",
+        "the adapter refused a queue pair",
+        "ulimit -l is too low, the program asks for more than ibv_devinfo -v allows, or its rdma-core does "
+        "not fit the driver. If ib_write_bw works in the same place, it is the second.",
+        follows=True,
+    ),
+    Message(
+        r"\bib\w{1,12}: transmit timeout: latency", "warn", "rdma_error", "IPoIB stopped sending",
+        "The link or a switch beyond it is stuck or congested, or the adapter lost an interrupt. If ibstat "
+        "shows the port as active and PortXmitWait in perfquery does not rise, update the firmware and "
+        "driver.",
+        follows=True,
+    ),
+    Message(
+        r"bnxt_(?:en|re)\b.*(?:cmdq\S* ?timedout|FW STALL|[Ff]irmware (?:fatal|not responding))", "fail",
+        "nic_fault", "the adapter's firmware stopped answering",
+        "Reboot the node, and install bnxt_en, bnxt_re and the firmware of one release.",
+    ),
+    Message(
         r"\(mlx\d_\w+\): (?:CPU: \d+: )?transmit queue \d+ timed out|mlx\d_core .*TX timeout detected",
         "warn", "rdma_error", "the adapter stopped sending",
         "Pause frames held it, it lost an interrupt, or its firmware hung. If the pause counters in ethtool "
@@ -148,7 +189,8 @@ TOOLS = [
         "driver. If ibv_devinfo works as root on the node itself, it is the first.",
     ),
     Message(
-        r"[Cc]an't open (?:[SG][MS]I )?UMAD port|can't read ABI version from /sys/class/infiniband_mad",
+        r"[Cc]an't open (?:[SG][MS]I )?UMAD port|can't read ABI version from /sys/class/infiniband_mad"
+        r"|client_register for mgmt \d+ failed",
         "fail", "rdma_unusable", "the tool cannot open a port for management",
         "Run it as root, with ib_umad loaded. If it still fails, it chose a port that is down or is "
         "Ethernet: name an InfiniBand port with -C and -P.",
@@ -172,9 +214,8 @@ TOOLS = [
         "adapter can address it.",
     ),
     Message(
-        r"Failed status.transport retry counter exceeded|cq completion failed status 12\b", "fail",
-        "path_failure",
-        "the peer's adapter did not answer",
+        r"Failed status.(?:transport retry counter exceeded|12: )|cq completion failed status 12\b",
+        "fail", "path_failure", "the peer's adapter did not answer",
         "On RoCE, choose the RoCE v2 GID at both ends, and compare the MTUs and routes. On InfiniBand, check "
         "with ibtracert that the subnet manager has routed the two LIDs, which one that is too old for the "
         "switches does not, and compare the partition keys.",
@@ -188,7 +229,7 @@ TOOLS = [
     Message(
         r"RDMA_CM_EVENT_(?:ADDR_ERROR|ROUTE_ERROR|UNREACHABLE|REJECTED)|rdma_(?:resolve"
         r"|bind)_addr: No such dev|Unexpected CM event|Received \d+ times ADDR_ERROR"
-        r"|Unable to perform rdma_client",
+        r"|Unable to perform rdma_client|^rdma_(?:connect|resolve_route): ",
         "fail", "queue_pair_failed", "rdma_cm could not connect",
         "The address must be that of the peer's RDMA interface, with a route from this one: test it with "
         "ping -I. If that works, the server does not listen there, or the two ends use different RoCE "
@@ -199,6 +240,43 @@ TOOLS = [
         "fail", "memory_not_locked", "the adapter refused a queue or a memory region",
         "Run ulimit -l, and raise it to unlimited. If it is that already, the adapter does not offer this "
         "size or kind of queue: try a smaller depth, no inline data, or another connection type.",
+    ),
+    Message(
+        r"Failed status (?:9|10|11): ", "fail", "rdma_error", "the peer's adapter refused the transfer",
+        "The two ends have different sizes, options, MTUs or versions, or the peer's adapter cannot reach "
+        "its buffer. If the test passes in host memory, check ACS and the IOMMU on the peer.",
+    ),
+    Message(
+        r"Completion with error at (?:client|server)", "fail", "rdma_error", "a transfer of the test failed",
+        "'Failed status' on the next line says why. With 12, the ports do not reach each other: choose the "
+        "GID with -x, and compare the MTUs. With 4, 10 or 11, ACS or the IOMMU blocks the buffer. Otherwise "
+        "install the same perftest, rdma-core libraries and providers at both ends.",
+    ),
+    Message(
+        r"^\s*Couldn't (?:connect to \S+:\d+|listen to port \d+)\s*$", "unknown", "benchmark_failed",
+        "the two ends of the test did not meet over TCP",
+        "Start the server first, with the same -p at both ends. ss -ltnp shows whether it listens or another "
+        "program has the port, and nc -z from the client whether a firewall blocks it.",
+    ),
+    Message(
+        r"^\s*(?:Unsupported memory type|CUDA DMA-BUF cannot be used|DMA-BUF is not supported on this GPU)"
+        r"|unrecognized option '--use_(?:cuda|rocm)",
+        "unknown", "benchmark_failed", "perftest cannot use GPU memory in that way",
+        "Build it with CUDA_H_PATH or --enable-rocm, and give --use_cuda before --use_cuda_dmabuf. DMA-BUF "
+        "needs a data-centre GPU and the open kernel module.",
+    ),
+    Message(
+        r"Conflicting CPU frequency values detected", "unknown", "not_measured",
+        "perftest distrusts its clock, because the CPU's frequency changes",
+        "That is no fault of the network. Add -F, or set the CPU's governor to performance.", follows=True,
+    ),
+    Message(
+        r"Loading (?:HCA driver and Access Layer|Mellanox \w+ (?:HCA )?driver):\s+\[FAILED"
+        r"|Module (?:mlx\d_\w+|ib_\w+|rdma_\w+) is in use",
+        "fail", "module_not_loaded", "the RDMA drivers could not be loaded again",
+        "Another module, such as nvidia_peermem or one for storage, still uses the old ones, they were not "
+        "built for this kernel, or Secure Boot refuses them. lsmod and dmesg say which. Rebuild the "
+        "initramfs and reboot.",
     ),
     Message(
         r"ethernet_read_keys: Couldn't read remote|Failed to (?:exchange data between|negotiate param)",

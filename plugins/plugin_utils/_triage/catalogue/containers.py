@@ -1,0 +1,89 @@
+"""Why a job's container did not start: the NVIDIA toolkit, pyxis and enroot, and Kubernetes' devices."""
+
+from __future__ import annotations
+
+from .entry import Entry, Tier
+
+OF_PYXIS = (
+    "The lines of enroot's log above 'couldn't start container' say why. Usually the image cannot be fetched "
+    "or unpacked, a mount's path is missing on that node, enroot's folders are full or not the user's, or a "
+    "hook lacks its program. enroot start on that node repeats it without Slurm."
+)
+
+ENTRIES = [
+    Entry(
+        "container_hook", "enroot",
+        [r"Command not found: nvidia-container-cli", r"mellanox\.sh exited with return code"],
+        "has an enroot hook that failed", "job_environment",
+        advice="The NVIDIA hook needs libnvidia-container-tools on the node. The Mellanox hook needs the "
+        "RDMA modules (ib_uverbs, ib_umad, rdma_ucm) and their devices: MELLANOX_VISIBLE_DEVICES=none skips "
+        "it.",
+    ),
+    Entry(
+        "container_namespace", "enroot",
+        [r"failed to create user namespace", r"enroot-\w{1,12}2ovlfs: ", r"pyxis: seccomp filter failed"],
+        "may not set up a container on its node", "job_environment",
+        advice="Run enroot-check there. The kernel or AppArmor forbids user namespaces, enroot's helpers "
+        "lack their capabilities (the package enroot+caps), or its folders are on a file system such as NFS.",
+    ),
+    Entry(
+        "container_image", "the container runtime",
+        [r"\[ERROR\] URL \S+ returned error code", r"failed to import docker image", r"ImagePullBackOff"],
+        "could not fetch its image", "job_environment", Tier.EXCEPTION,
+        "The name is wrong (enroot wants REGISTRY#IMAGE), the registry needs credentials, the node has no "
+        "route or proxy to it, or the cache's disk is full. Pull it by hand on that node.",
+        survivable=True,
+    ),
+    Entry(
+        "pod_unscheduled", "Kubernetes",
+        [r"Insufficient (?:nvidia\.com|amd\.com|rdma|vpc\.amazonaws\.com|mellanox\.com)/"],
+        "asks for devices that no node has free", "job_environment",
+        advice="Compare Allocatable with Allocated in kubectl describe node. If it has none, the device "
+        "plugin does not run there or finds no device: read its log, and check the driver and the default "
+        "runtime. If it has too few, a device is unhealthy. Otherwise other pods hold them.",
+        blames_reporter=False,
+    ),
+    Entry(
+        "pod_rejected", "Kubernetes", [r"Allocate failed due to (?!.*GPU is lost)"],
+        "was not given its devices by the kubelet", "gpu_unavailable",
+        advice="The device plugin was not ready after a restart, has lost access to the devices, or has "
+        "marked one unhealthy. If nvidia-smi or ibstat works on the node and dmesg has no Xid, restart the "
+        "plugin's pod.",
+    ),
+    Entry(
+        "plugin_without_gpus", "the device plugin",
+        [r"Incompatible (?:platform|strategy) detected", r"could not load NVML library"],
+        "has a device plugin that does not see the driver", "job_environment",
+        advice="If nvidia-smi works on the node, the pod does not run with NVIDIA's runtime: run nvidia-ctk "
+        "runtime configure --set-as-default or set runtimeClassName, and restart the runtime. Otherwise the "
+        "node has no GPU or no driver.",
+    ),
+    Entry(
+        "plugin_without_rdma", "the device plugin", [r"missing RDMA device spec for device"],
+        "has an adapter that lacks one of its files in /dev/infiniband", "job_environment",
+        advice="That is harmless for a card without RDMA. Otherwise load ib_uverbs, ib_umad and rdma_ucm on "
+        "the node, check that rdma system shows the mode 'shared', and restart the plugin.",
+        survivable=True,
+    ),
+    Entry(
+        "container_cuda", "the container runtime", [r"unsatisfied condition: cuda>="],
+        "has an image that needs a newer driver", "job_environment",
+        advice="Upgrade the node's driver, or use an image of the CUDA version that nvidia-smi shows.",
+    ),
+    Entry(
+        "container_toolkit", "the container runtime",
+        [r"could not select device driver", r"nknown or invalid runtime name: nvidia",
+         r"unresolvable CDI devices", r'no runtime for "nvidia" is configured'],
+        "has a container runtime that cannot pass on GPUs", "job_environment",
+        advice="Install the NVIDIA Container Toolkit, run nvidia-ctk runtime configure or nvidia-ctk cdi "
+        "generate, and restart the runtime. Docker from a snap does not find the toolkit.",
+    ),
+    Entry(
+        "container_gpus", "the container runtime", [r"nvidia-container-cli: \w+ error(?!.*version mismatch)"],
+        "could not give its container the GPUs", "gpu_unavailable",
+        advice="Run nvidia-smi on the node. If it fails, the driver is not installed or not loaded, or a "
+        "GPU is lost. If it works, check the GPUs that were asked for, and the toolkit with "
+        "nvidia-container-cli -k info. Rootless Docker needs no-cgroups, and Docker from a snap does not "
+        "find the driver.",
+    ),
+]  # fmt: skip

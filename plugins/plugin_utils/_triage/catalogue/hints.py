@@ -1,0 +1,213 @@
+"""Lines that are no error, and that good jobs print too. They narrow what nothing else explains."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Hint(NamedTuple):
+    """`sign` is a regular expression. A hint without one is found by comparing hosts."""
+
+    kind: str  # It is stored in job.json, so it is never renamed.
+    sign: str | None
+    words: str
+    advice: str
+    beside: str = ""  # It counts only if the log has this too.
+    unless: str | None = None
+    only_slows: bool = False
+    also_later: bool = False  # It can stop a job that has already worked.
+
+
+_OVER_TCP = r"NET/Socket ?: Using|[Nn]etwork Socket|via NET/Socket"
+_OVER_RDMA = (
+    r"NET/IB ?: Using|Selected [Pp]rovider is (?:efa|cxi)|Using network (?!Socket)|via NET/(?!Socket)"
+)
+_CONNECTED = r"Init COMPLETE|Connected all|Launch mode|NCCL INFO (?:Channel|Ring) \d"
+# All ranks have their channels, and none leads to another node.
+_ON_ONE_NODE = r"\A(?![\s\S]*via NET/)[\s\S]*(?:Init COMPLETE|Launch mode|nNodes 1\b)"
+_TCP_IS_UNUSED = f"{_OVER_RDMA}|{_ON_ONE_NODE}"
+_PRIVATE = (
+    r"(?:(?:docker|virbr|br-|veth|cni|flannel|cali|tun|tailscale|usb|lxc|idrac)[\w.-]*:|\w+:169\.254\.)"
+)
+_USING = r"(?:Bootstrap ?: Using|; OOB|NET/Socket ?: Using) "
+_SLOW = "On one node that does not matter. Across nodes the job is many times slower than with RDMA"
+_AT_THE_END = r"[^\n]*\s*\Z"
+
+# The most telling comes first.
+HINTS = [
+    Hint(
+        "networks_differ", None, "the nodes use different NCCL networks",
+        "Such ranks cannot talk to each other. Run ibv_devinfo in the job on each node, and give all the "
+        "same devices, rdma-core, plugin and NCCL variables. NCCL_NET=Socket on all of them confirms it.",
+    ),
+    Hint(
+        "plugins_differ", None, "only some nodes load a network plugin",
+        "NCCL's own transport cannot talk to a plugin's. Put the same plugin on LD_LIBRARY_PATH everywhere. "
+        "NCCL_NET_PLUGIN=none on all nodes confirms it.",
+    ),
+    Hint(
+        "versions_differ", None, "the nodes load different NCCL versions",
+        "Those misread each other. Use one image or environment on every node.",
+    ),
+    Hint(
+        "link_layers_differ", None, "some nodes use InfiniBand and others RoCE",
+        "Those cannot reach each other. Name ports of one link layer in NCCL_IB_HCA on every node.",
+    ),
+    Hint(
+        "adapters_differ", None, "the nodes have different numbers of adapters",
+        "A port is down, a container lacks a device, or the nodes are built differently. Compare ibstat, and "
+        "name the same rails in NCCL_IB_HCA on all of them.",
+    ),
+    Hint(
+        "settings_differ", None, "the nodes have different NCCL settings",
+        "Ranks that disagree on these hang. Set them alike on every node, also in /etc/nccl.conf.",
+    ),
+    Hint(
+        "retries",
+        r"NCCL INFO [^\n]{0,80}onnect[^\n]{0,120}(?:refused|timed out|No route)[^\n]{0,40}retrying",
+        "NCCL cannot open a TCP connection to a peer",
+        "It chose an interface that the peer does not share, a firewall blocks it (NCCL uses any port), or "
+        "the peer has ended. Ping the address in the peer's 'Bootstrap' line, and set NCCL_SOCKET_IFNAME.",
+        unless=_CONNECTED,
+    ),
+    Hint(
+        "private_interface", rf"{_USING}(?:\[0\])?{_PRIVATE}",
+        "NCCL uses a bridge, a tunnel or a link-local interface",
+        "Other nodes usually cannot reach that address. Set NCCL_SOCKET_IFNAME to the interface that the "
+        "nodes share, from ip -br addr.",
+        unless=_CONNECTED,
+    ),
+    Hint(
+        "private_sockets", rf"NET/Socket ?: Using (?:\S+ ){{1,16}}\[\d+\]{_PRIVATE}",
+        "NCCL also sends over a bridge, a tunnel or a link-local interface",
+        "It uses every interface in that list, and hangs on one that the other nodes cannot reach. Set "
+        "NCCL_SOCKET_IFNAME to the one that they share.",
+        unless=_TCP_IS_UNUSED,
+    ),
+    Hint(
+        "loopback", rf"{_USING}(?:\[0\])?lo:", "NCCL uses the loopback interface",
+        "That works only on one node. Across nodes, set NCCL_SOCKET_IFNAME to the interface that they share.",
+        unless=_CONNECTED,
+    ),
+    Hint(
+        "subnets_differ", None, "NCCL chose addresses in different networks on the nodes",
+        "Ping one from the other. If that fails, set NCCL_SOCKET_IFNAME to an interface that all nodes "
+        "share.",
+        unless=_CONNECTED,
+    ),
+    Hint(
+        "docker_network", rf"{_USING}(?:\[0\])?eth0:172\.17\.0\.", "the job is on Docker's default network",
+        "That works only on one node. Across nodes, start the containers with --network host.",
+        unless=_CONNECTED,
+    ),
+    Hint(
+        "gloo_loopback", r"Using the loopback address as fallback", "the node's own name does not resolve",
+        "Gloo then listens on loopback, which works only on one node. Set GLOO_SOCKET_IFNAME, or add the "
+        "name to /etc/hosts.",
+    ),
+    Hint(
+        "master_unreachable",
+        r"client socket has failed to connect to [^\n]{0,200}(?:No route|unreachable|timed out)",
+        "a rank has no path to the master",
+        "A firewall blocks MASTER_PORT, or MASTER_ADDR is on a network that this node cannot reach. Test it "
+        "with nc -z from this node while the job starts.",
+        unless="NCCL INFO",
+    ),
+    Hint(
+        "master_refuses",
+        r"client socket has failed to connect to [^\n]{0,200}(?:refused|10049|Cannot assign)",
+        "nothing listens at the master's address yet",
+        "A few such lines are normal. If they go on, rank 0 has not started, MASTER_ADDR is localhost or "
+        "another node, its name resolves to 127.x there, or a firewall rejects the port. Compare ss -ltnp "
+        "on the first node with getent hosts on this one.",
+        unless="NCCL INFO",
+    ),
+    Hint(
+        "shared_memory", r"NCCL INFO \S*shm\w*\.(?:h|cc):\d+ -> 2", "NCCL's shared memory failed",
+        "Run df /dev/shm in the container, and give it --shm-size or --ipc=host. NCCL_SHM_DISABLE=1 "
+        "confirms it.",
+    ),
+    Hint(
+        "verbs", r"NCCL INFO \S*(?:net_ib|ibvwrap)\S*:\d+ -> 2", "NCCL's RDMA transport failed",
+        "Check ulimit -l inside the job, NCCL_IB_HCA and NCCL_IB_GID_INDEX. NCCL_IB_DISABLE=1 confirms it.",
+    ),
+    Hint(
+        "extension_lock", rf"as PyTorch extensions root{_AT_THE_END}", "it ends while an extension is loaded",
+        "A build that was interrupted leaves a lock, for which every later job waits. Delete that folder.",
+    ),
+    Hint(
+        "ranks_missing", rf"(?i:initializing (?:distributed|ddp)): GLOBAL_RANK{_AT_THE_END}",
+        "it ends while Lightning waits for all ranks to join",
+        "Count the MEMBER lines. If some are missing, too few processes were started: under Slurm, use srun "
+        "with --ntasks-per-node equal to the GPUs of a node. Otherwise check MASTER_ADDR and NODE_RANK.",
+    ),
+    Hint(
+        "modules_differ", r"Invalidate trace cache @ step",
+        "ZeRO-3 ran other modules than in the step before",
+        "That is harmless if all ranks do so, as in an evaluation. If only some do, as when their samples "
+        "skip an encoder or an expert, they wait for different parameters. ZeRO-2 confirms it.",
+        also_later=True,
+    ),
+    Hint(
+        "barrier_device", r"devices? used by this process (?:is|are) currently unknown",
+        "a barrier had to guess its GPU",
+        "If it guesses wrongly, it hangs. Call torch.cuda.set_device with the local rank first, or pass "
+        "device_id to init_process_group.",
+    ),
+    Hint(
+        "ipoib", r"NET/Socket ?: Using (?:\[\d+\]\S+ ){0,8}\[\d+\]ib\w*[.:]",
+        "NCCL uses TCP over InfiniBand (IPoIB), and not RDMA",
+        f"{_SLOW}. The job lacks libibverbs (rdma-core) or /dev/infiniband, or NCCL_IB_DISABLE is set: run "
+        "ibv_devinfo where it runs.",
+        unless=_TCP_IS_UNUSED, only_slows=True,
+    ),
+    Hint(
+        "rdma_off", r"NCCL_IB_DISABLE set by environment to 1", "NCCL_IB_DISABLE makes NCCL use TCP",
+        f"{_SLOW}: unset it if the nodes have RDMA adapters.", unless=_TCP_IS_UNUSED, only_slows=True,
+    ),
+    Hint(
+        "no_verbs", r"Failed to open libibverbs", "NCCL uses TCP, because libibverbs is missing",
+        f"{_SLOW}. If the nodes have RDMA adapters, install rdma-core in the job's image. If not, the "
+        "Ethernet link is the limit: measure it with iperf3.",
+        unless=_TCP_IS_UNUSED, only_slows=True,
+    ),
+    Hint(
+        "no_device", r"NET/IB ?: No device found", "NCCL uses TCP, because it found no RDMA device",
+        f"{_SLOW}. If ibv_devinfo shows an active port on the node, the container lacks /dev/infiniband or "
+        "the providers, or NCCL_IB_HCA matches nothing. On EFA, the job lacks aws-ofi-nccl.",
+        unless=_TCP_IS_UNUSED, only_slows=True,
+    ),
+    Hint(
+        "tcp", _OVER_TCP, "NCCL uses TCP between nodes",
+        f"{_SLOW}. If the nodes have RDMA adapters, run ibv_devinfo where the job runs.",
+        unless=f"{_TCP_IS_UNUSED}|NET/IB|libibverbs|NCCL_IB_DISABLE", only_slows=True,
+    ),
+    Hint(
+        "roce", r"NET/IB ?: Using [^\n]{0,2000}/RoCE", "NCCL uses RoCE, and no GID index is set",
+        "Across nodes, it hangs if NCCL takes a GID that is not routed, or ports that are not connected. "
+        "Take the v2 index from show_gids for NCCL_IB_GID_INDEX, and name the rails in NCCL_IB_HCA. "
+        "NCCL_IB_DISABLE=1 confirms it.",
+        beside="via NET/", unless="NCCL_IB_GID_INDEX", only_slows=True,
+    ),
+    Hint(
+        "no_gpudirect", r"GPU Direct RDMA Disabled for |via NET/IB\w*/\d+(?:\(\d+\))?$",
+        "NCCL does not use GPUDirect RDMA",
+        "Traffic between nodes then goes through host memory. Load nvidia-peermem or use DMA-BUF. If that is "
+        "there, the GPU is too far from the adapter: see nvidia-smi topo -m and NCCL_NET_GDR_LEVEL.",
+        unless="GDRDMA|GPU Direct RDMA Enabled", only_slows=True,
+    ),
+    Hint(
+        "no_single_copy", r"\] Read -1, expected \d+, errno = 1\b",
+        "Open MPI may not read the memory of other ranks, which is harmless",
+        "It copies twice in a container without SYS_PTRACE, and NCCL does not depend on it. --mca "
+        "btl_vader_single_copy_mechanism none silences it.",
+        only_slows=True,
+    ),
+    Hint(
+        "through_the_host", r"via (?:SHM/|direct shared memory)|lacks GPU P2P capability",
+        "GPUs of one node talk through host memory",
+        "That is slow, and normal for GeForce cards or across CPU sockets. Otherwise NCCL_P2P_DISABLE is "
+        "set, each rank sees only its own GPU, or NVLink is down: run nvidia-smi topo -p2p r inside the job.",
+        unless="via P2P/", only_slows=True,
+    ),
+]  # fmt: skip
