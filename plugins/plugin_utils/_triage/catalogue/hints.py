@@ -145,7 +145,7 @@ HINTS = [
         "modules_differ", r"Invalidate trace cache @ step",
         "ZeRO-3 ran other modules than in the step before",
         "That is harmless if all ranks do so, as in an evaluation. If only some do, as when their samples "
-        "skip an encoder or an expert, they wait for different parameters. ZeRO-2 confirms it.",
+        "skip an encoder or an expert, the ranks wait in different collectives. ZeRO-2 confirms it.",
         also_later=True,
     ),
     Hint(
