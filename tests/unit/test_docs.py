@@ -54,7 +54,7 @@ def test_commands_in_any_block_or_sentence_are_real(page):
             _cli._parser().parse_args(shlex.split(found[1], comments=True))
     for playbook in re.findall(r"ansible-playbook .*?railcheck\.fabric\.([a-z_]+)", text):
         assert (ROOT / f"playbooks/{playbook}.yml").exists(), playbook
-    if page.name not in ("README.md", "command.md", "explain.md", "triage.md"):
+    if page.name not in ("README.md", "command.md"):
         only_in_a_clone = "|".join(
             ["bin/railcheck", *(f" {file.name}" for file in ROOT.glob("playbooks/*.yml"))]
         )
@@ -73,7 +73,7 @@ def keys(hint):
         (Subnet, "reference/facts.md"),
         (SwitchFacts, "reference/facts.md"),
         (Report, "reference/formats.md"),
-        (Answer, "triage.md"),
+        (Answer, "reference/logs.md"),
     ],
 )
 def test_every_public_key_is_documented(record, page):
