@@ -23,6 +23,7 @@ from .work_order import work_order
 
 _REBOOT_POLLS, _REBOOT_POLL_SECONDS = 15, 60
 _REMEDY_SECONDS = 700
+_GPU_RESET_SECONDS = 600  # Longer than other remedies get, since amd-smi resets one GPU after another.
 
 
 def name_part(context: Context, repair: Repair, step: Event) -> Event:
@@ -117,6 +118,7 @@ def carry_out(context: Context, begun: Event) -> Step:
         "once": begun["step"],
         "hostname": partnered.seen.benchmark_nodes[context.node]["hostname"],
         "device": ends[0].get("pci") or ends[0].get("device") if ends else None,
+        **({"timeout": _GPU_RESET_SECONDS} if action.name == "reset_gpu" else {}),
     }
     booting = _REBOOT_POLLS * _REBOOT_POLL_SECONDS * (action.name == "reboot")
     yield from window.allow(context, f"The remedy '{action.title}'", _REMEDY_SECONDS + booting)

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 from ansible_collections.railcheck.fabric.plugins.module_utils._remedy import ONLY_NVIDIAS, REMEDIES
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator import modules
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.machine import SimulatedMachine
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._workflows.explain.answer import explain
 from support.amd import AMD, OF_NVIDIA
 from support.drill import NODE, Drill, planted
@@ -87,3 +88,15 @@ def test_azure_is_told_the_maker_and_no_category_of_nvidias(tmp_path):
 def test_the_node_itself_refuses_nvidias_remedies(tmp_path, remedy):
     result = modules.call(drill_of(tmp_path).cluster, NODE, "_repair_remedy", {"remedy": remedy})
     assert result["problem"] == f"{remedy} does not apply to AMD's GPUs"
+
+
+def test_a_reset_of_the_whole_board_may_take_ten_minutes(tmp_path, monkeypatch):
+    limits = []
+
+    def run(machine, argv, seconds, plain=SimulatedMachine.run):
+        limits.extend([seconds] * ("--gpureset" in argv))
+        return plain(machine, argv, seconds)
+
+    monkeypatch.setattr(SimulatedMachine, "run", run)
+    drill_of(tmp_path, planted("amdgpu_reset", gpu=1, part="gpu_state"), repair_reason="a slow job").finish()
+    assert limits == [600]
