@@ -35,7 +35,7 @@ benchmark: $(VENV)/.development
 	$(RUN) PYTHONPATH=collections:tests python tests/benchmark.py
 
 accuracy: $(VENV)/.runtime
-	@$(RUN) PYTHONPATH=collections:tests python -m accuracy --seed $(SEED) --trials $(TRIALS) $(TRIAL:%=--trial %)
+	@$(RUN) PYTHONPATH=collections:tests python -m accuracy --seed $(SEED) --trials $(TRIALS) $(TRIAL:%=--trial %) $(HEALTHY:%=--healthy %)
 
 docs: $(VENV)/.development
 	$(RUN) PYTHONPATH=collections:tests python tests/reference_docs.py

@@ -6,7 +6,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from accuracy import table
+from accuracy import healthy, table
 from accuracy.burn_ins import draw_burn_in, play_burn_in
 from accuracy.scene import place_in_cycle
 from accuracy.scoring import score
@@ -17,6 +17,7 @@ from accuracy.trial import draw, draw_small_fleet, examine
 # Of each 200 trials, these many of the smallest are drawn in another way.
 _SMALL_FLEETS, _SEQUENCES = 20, 30
 _BURN_INS, _TRIAGES = range(148, 160), range(142, 148)
+_FLEETS_PER_COLLECTION = 5
 
 
 def play(seed, number):
@@ -36,27 +37,46 @@ def play(seed, number):
     return trial, report, score(report, trial.truths)
 
 
-def run(seed, number):
+def play_healthy(seed, number):
+    trial = healthy.draw_healthy(seed, number)
+    report = examine(trial)
+    return trial, report, score(report, [])
+
+
+def _without_collecting():
     # A trial's objects live until its end, so looking for garbage before then is wasted.
     gc.collect()
     gc.disable()
+
+
+def run(seed, number):
+    _without_collecting()
     return play(seed, number)[-1]
+
+
+def run_healthy(seed, number):
+    if number % _FLEETS_PER_COLLECTION == 0:
+        _without_collecting()
+    trial, report, _ = play_healthy(seed, number)
+    return healthy.result_of(trial.scene, report)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--healthy", type=int, help="run this many small fleets without a fault instead")
     parser.add_argument("--trial", type=int, help="run only this one, and print it in full")
     parser.add_argument("--processes", type=int, default=min(os.cpu_count() or 1, 4))
     given = parser.parse_args()
-    if given.trials < 1 or given.processes < 1:
-        parser.error("--trials and --processes must be at least 1")
+    if any(count is not None and count < 1 for count in (given.trials, given.healthy, given.processes)):
+        parser.error("--trials, --healthy and --processes must be at least 1")
     if given.trial is not None:
-        print(table.describe(*play(given.seed, given.trial)))
+        print(table.describe(*(play_healthy if given.healthy else play)(given.seed, given.trial)))
         return
+    one, render = (run_healthy, healthy.render) if given.healthy else (run, table.render)
     with ProcessPoolExecutor(given.processes) as pool:
-        print(table.render(list(pool.map(partial(run, given.seed), range(given.trials)))))
+        print(render(list(pool.map(partial(one, given.seed), range(given.healthy or given.trials)))))
 
 
 if __name__ == "__main__":

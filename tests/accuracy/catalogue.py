@@ -168,7 +168,8 @@ def missing_nic(at):
 def _on_rails(at, layer, fault, nics):
     truth = at.on_nodes(layer, fault, spoils=["ring"])
     faults = [{"kind": fault, "node": at.node.name, "rail": nic.rail} for nic in nics]
-    return replace(truth, faults=faults, through=links(rails_of(at.node)))
+    far_ends = {port_part(nic.far) for nic in nics if nic.far}
+    return replace(truth, faults=faults, through=links(rails_of(at.node)), far_ends=far_ends)
 
 
 @kind()

@@ -60,6 +60,8 @@ def named(diagnosis, findings):
     # A finding on a node only mentions where the cable leads.
     ends = [end for each in direct for end in (each["ends"][:1] if each["host"] else each["ends"])]
     parts = set(map(_part, diagnosis["ends"] or ends))
+    if diagnosis["cause"] == "link_down" and len(parts) > 1:
+        parts.discard(FABRIC)  # The plan's name for an adapter outside the run.
     if not diagnosis["shared"]:
         parts |= {(host, None) for host in {*diagnosis["hosts"]} - {owner for owner, _ in parts}}
     return parts or {FABRIC}

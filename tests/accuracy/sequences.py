@@ -114,7 +114,9 @@ def _from_outside(truth):
 
 def _as_seen_by(step, truth):
     """Of a node that it leaves out, a run sees only the switch's side, so the place alone is scored."""
-    return replace(truth, causes=set(CAUSES)) if step.only and truth.owners - step.only else truth
+    if not step.only or truth.owners <= step.only:
+        return truth
+    return replace(truth, causes=set(CAUSES), place=[names | truth.far_ends for names in truth.place])
 
 
 def _must_fail(step, truths, seen_whole):

@@ -24,6 +24,7 @@ class Truth:
     through: set = field(default_factory=set)
     spoils: set = field(default_factory=set)
     silences: set = field(default_factory=set)  # The nodes on which nothing else can be seen.
+    far_ends: set = field(default_factory=set)  # The switch ports that show it to a run without its node.
     kind: str = ""
     causes: set | None = None  # One of which its diagnosis must have.
     fails: bool = True  # Whether a run that sees it must exit non-zero.

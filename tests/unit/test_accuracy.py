@@ -6,14 +6,14 @@ import random
 from dataclasses import replace
 
 import pytest
-from accuracy import table
+from accuracy import healthy, table
 from accuracy.answers import CAUSE
 from accuracy.burn_ins import draw_burn_in, is_dated, play_burn_in
 from accuracy.catalogue import KINDS
-from accuracy.scene import draw_size
+from accuracy.scene import Scene, draw_size
 from accuracy.scoring import score
 from accuracy.sequences import Sequence, Step, play_sequence
-from accuracy.trial import draw, draw_small_fleet, examine
+from accuracy.trial import Trial, draw, draw_small_fleet, examine
 from accuracy.truth import Truth, hides
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._node.causes import CAUSES
 from support.simulation import cluster, fault, validate_fabric
@@ -172,3 +172,47 @@ def test_a_fault_of_a_burn_in_is_located_only_with_its_date():
 def test_a_node_on_no_switch_can_be_restarted_between_runs():
     node = cluster(fault("restarted", minutes_ago=5), nic="efa").node("su1-n2")
     assert (node.uptime, node.rail(0).far) == (300, None)
+
+
+def examined(*faults, **given):
+    """Two units of four idle nodes at the level quick."""
+    units = [[f"su{unit}-n{n}" for n in range(1, 5)] for unit in (1, 2)]
+    shapes = [{"nodes": ",".join(unit), "hardware": "gb200", "busy": False} for unit in units]
+    scenario = {"seed": 1, "noise": 0.01, "spines": 2, "cluster": shapes, "faults": []}
+    none = {node: set() for unit in units for node in unit}
+    scene = Scene(scenario, units, "quick", False, False, True, none, none, frozenset())
+    return examine(Trial(replace(scene, **given), [Truth("host", [], list(faults))]))
+
+
+def test_a_gpu_test_without_a_result_does_not_keep_its_nodes_out_of_the_collectives():
+    garbled = fault("broken_tool", "su[1-2]-n[1-4]", tool="ubergemm", how="garbled")
+    report = examined(garbled, fault("slow_collectives", share=0.4), level="full")
+    assert [d["hosts"] for d in report["diagnoses"] if d["status"] == "fail"] == [["su1-n2"]]
+
+
+def test_a_node_that_is_kept_out_of_the_collectives_is_listed():
+    [gap] = (each for each in examined(fault("gpu_memory_error", gpu=1))["not_checked"] if each["hosts"])
+    assert (gap["topic"], gap["hosts"], gap["skipped"]) == (
+        "all_reduce over the network, Ring",
+        ["su1-n2"],
+        True,
+    )
+
+
+def test_a_restarted_leaf_is_named_although_one_of_its_nodes_shows_no_log():
+    report = examined(fault("switch_restarted", switch="su1-l1"), fault("not_root"), level="passive")
+    assert [d["id"] for d in report["diagnoses"] if d["status"] != "unknown"] == ["switch_fault:su1-l1"]
+
+
+def test_the_dark_switch_port_of_a_missing_nic_is_listed_under_it():
+    report = examined(fault("missing_nic", rail=1), level="passive", has_plan=True)
+    [diagnosis] = report["diagnoses"]
+    assert diagnosis["cause"] == "rail_missing" and "topology.cable:su1-l1 port 2" in diagnosis["findings"]
+
+
+def test_healthy_fleets_are_counted_by_their_alarms_and_gaps(slow_link):
+    scene = healthy.draw_healthy(1, 0).scene
+    quiet = healthy.Result("warn", True, frozenset(), frozenset({"floors"}))
+    *lines, totals = healthy.render([quiet, healthy.result_of(scene, slow_link)]).splitlines()
+    assert json.loads(totals) == {"fleets": 2, "failed": 1, "warned": 0}
+    assert {"gap floors: 1, such as fleet 0", "fail link.rate: 1, such as fleet 1"} <= {*lines}

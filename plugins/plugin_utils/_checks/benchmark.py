@@ -5,12 +5,12 @@ from __future__ import annotations
 from .._model.host_lists import host_list
 from .._model.load.analysis import Analysis
 from .._model.load.crossings import OTHER_ROUTES, untried
-from .._model.load.grading import Graded, Series
+from .._model.load.grading import Graded, Series, is_measured
 from .._model.load.isolation import Isolation, Verdict
 from .._model.load.trial import Case
 from .._node.registry import PASS, Results, check, fail, unknown, warn
 from .load_verdicts import Nodes, end_on, judge_result, verdict_problems
-from .load_wording import aspect_of, dcgm_problem, is_measured, result, rounded, worst
+from .load_wording import aspect_of, dcgm_problem, result, rounded, worst
 from .nccl_log import explains
 
 

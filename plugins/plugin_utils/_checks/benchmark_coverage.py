@@ -79,6 +79,8 @@ def _gaps(analysis: Analysis) -> Results:
         for host in e.trial.case.hosts
     }
     planned = {test.case for test in analysis.tests if test.case.rail is None or test.case.scope == "pair"}
+    rings = (case for case in planned if case.scope == "network" and not analysis.campaign.isolating)
+    ring = min(rings, key=str, default=None) if "nccl" in analysis.campaign.required else None
     # Where perftest was asked for and does not run, a collective has to stand in for it.
     unjoined = {
         host
@@ -103,8 +105,19 @@ def _gaps(analysis: Analysis) -> Results:
             gaps[case.title] = case, "no collective with a peer ran, and EFA has no other test"
         for title, (case, why) in gaps.items():
             yield unknown(title, why, required=case.memory != "gpu", ends=[known(node=host)], aspect=title)
+        if ring and can_run(ring, node) and (ring, host) not in settled and ring.title not in gaps:
+            yield from _without_a_group(analysis, host, ring.title)
         if not gaps:
             yield PASS
+
+
+def _without_a_group(analysis: Analysis, host: str, title: str) -> Results:
+    ends = [known(node=host)]
+    if analysis.is_suspect(host):
+        yield left_out(title, None, "a node with a fault is kept out of the groups", ends=ends, aspect=title)
+    elif host not in analysis.without_nccl:
+        why = "no idle peer without a fault was available to test it with"
+        yield unknown(title, why, required=True, ends=ends, aspect=title)
 
 
 @check("benchmark.applies", on="benchmarks", about="coverage")

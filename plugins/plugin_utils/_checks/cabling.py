@@ -142,6 +142,8 @@ def cable(fabric: Fabric, cabling: Cabling) -> Results:
     done, exist = set[str](), _known_to_exist(fabric, cabling) if cabling.planned else set[str]()
     for planned in cabling.planned:
         near, far = _lower_first(fabric, planned)
+        if near.key and far.lost and fabric.is_dark(near.key):
+            yield _towards_lost_nic(fabric, near.key, far, planned)
         if not near.key or near.key in done or near.error or far.error or cabling.partners[near.key] != far:
             continue
         if {*cabling.link_states.get(near.host or far.host or "", ())} == {"down"}:
@@ -163,6 +165,13 @@ def cable(fabric: Fabric, cabling: Cabling) -> Results:
             yield from _swap(fabric, near.key, intruder, crosses, "as planned")
         else:
             yield from _moved_or_missing(fabric, near.key, far.key, ours, basis)
+
+
+def _towards_lost_nic(fabric: Fabric, near: str, far: PlannedEnd, planned: PlannedCable) -> Problem:
+    """A run without that node sees only the dark port, and this one can say what explains it."""
+    wanted, ends = f"{far.device} {far.port}", [fabric.end(near), known(node=far.host, device=far.port)]
+    summary = f"its cable to {wanted}, as in {planned.cable['row']} of the plan, leads to a NIC that is gone"
+    return warn("link_down", summary, wanted, None, ends=ends)
 
 
 def _same_device(one: str, other: str) -> bool:

@@ -8,7 +8,7 @@ from statistics import median
 
 from .._model.host_lists import host_list
 from .._model.load.analysis import Analysis
-from .._model.load.grading import Graded
+from .._model.load.grading import Graded, is_measured
 from .._model.load.isolation import Isolation, Verdict
 from .._model.load.scatter import NOISE_REACH
 from .._node.ends import gpu_end, known, port_end
@@ -23,7 +23,6 @@ from .load_wording import (
     dcgm_problem,
     has_collapsed,
     has_fallen,
-    is_measured,
     peak,
     reference,
     result,

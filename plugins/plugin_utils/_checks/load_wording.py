@@ -85,11 +85,6 @@ def symptom(graded: Graded) -> tuple[str, str]:
     return "bandwidth_limit", f"{share:.0%} of what is expected"
 
 
-def is_measured(evidence: Sequence[Graded]) -> bool:
-    """Whether the fabric was seen to fail, which is more than a tool's error."""
-    return any(each.status == "slow" or each.trial.no_traffic for each in evidence)
-
-
 def aspect_of(case: Case, *more: str) -> str:
     """The part of a finding's id that tells its test."""
     return "-".join(

@@ -158,7 +158,7 @@ def as_fixed(records: Iterable[SeenFinding]) -> dict[str, Fixed]:
 
 def worst(records: Iterable[SeenFinding]) -> dict[str, SeenFinding]:
     """For each open finding its most severe record, and the latest of those. Of runs that overlapped, one
-    that saw enough to name a shared cause outranks one that did not."""
+    that saw enough to name a shared cause, or the fault behind it, outranks one that did not."""
     latest_first = sorted(records, key=lambda each: (each["last_seen"], each["run"]), reverse=True)
     chosen: dict[str, SeenFinding] = {}
     for each in sorted(latest_first, key=_weight):
@@ -168,9 +168,10 @@ def worst(records: Iterable[SeenFinding]) -> dict[str, SeenFinding]:
     return chosen
 
 
-def _weight(seen: SeenFinding) -> tuple[int, bool]:
-    diagnosis = seen["diagnosis"]
-    return severity(seen["finding"]["status"]), not (diagnosis and diagnosis["shared"])
+def _weight(seen: SeenFinding) -> tuple[int, bool, bool]:
+    finding, diagnosis = seen["finding"], seen["diagnosis"]
+    is_an_effect = diagnosis and diagnosis["cause"] != finding["cause"]
+    return severity(finding["status"]), not (diagnosis and diagnosis["shared"]), not is_an_effect
 
 
 def tracked(seen: SeenFinding, measured: bool = True) -> Tracked:

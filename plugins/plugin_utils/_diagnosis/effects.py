@@ -38,6 +38,7 @@ def with_effects(groups: list[FindingGroup], outcome: Outcome) -> list[FindingGr
         _no_good_pair,
         _link_changes,
         _disabled_uplinks,
+        _lost_nics,
     ):
         groups = folded(groups, rule(groups, outcome))
     return groups
@@ -152,3 +153,11 @@ def _disabled_uplinks(groups: list[FindingGroup], outcome: Outcome) -> Folds:
     for group in of(groups, "uplink_missing"):
         if len(group.switches) == 1 and group.switches[0] in disabled:
             yield group, disabled[group.switches[0]][0]
+
+
+def _lost_nics(groups: list[FindingGroup], outcome: Outcome) -> Folds:
+    """A NIC that is gone leaves its planned switch port dark."""
+    lacking = grouped(of(groups, "rail_missing"), lambda group: [group.host])
+    for group in (each for each in of(groups, "link_down") if not each.host):
+        if (node := group.lead["ends"][-1].get("node")) in lacking:
+            yield group, lacking[node][0]

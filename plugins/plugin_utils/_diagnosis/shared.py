@@ -97,7 +97,11 @@ def _switches(groups: list[FindingGroup], outcome: Outcome, only_lost: bool = Fa
         elif (
             not only_lost
             and _together(links)
-            and (_is_every_known_link(links, guids.get(name), fabric) or (many and widespread))
+            and (
+                _is_every_known_link(links, guids.get(name), fabric)
+                or _is_every_logged_link(links, guids.get(name), fabric)
+                or (many and widespread)
+            )
         ):
             cause = "switch_fault"
         else:
@@ -115,6 +119,18 @@ def _is_every_known_link(links: list[FindingGroup], guid: str | None, fabric: Fa
         len(rails) >= (2 if untraced else _LEAST_NODES)
         and len({group.cause.name for group in rails}) == 1
         and len(rails) - len(of(rails, *_DOWN)) >= fabric.adapters_on[guid or ""] > 0
+    )
+
+
+def _is_every_logged_link(links: list[FindingGroup], guid: str | None, fabric: Fabric) -> bool:
+    """Each dropped once. A node outside the run, or whose log was not read, is not a good link of a leaf."""
+    once = (
+        f for group in links for f in group.findings if f["check"] == "link.events" and f["observed"] == 1
+    )
+    hosts = {finding["host"] for finding in once if finding["cause"] == "flapping_link"}
+    logged = (node for node in fabric.nodes.values() if not node.gap("kernel_log"))
+    return len(hosts) == len(links) >= _LEAST_NODES and all(
+        node.name in hosts for node in logged if guid in fabric.leaves_of(node).values()
     )
 
 

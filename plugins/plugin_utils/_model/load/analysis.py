@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ..._node.grouping import group_by
 from .benchmark_node import BenchmarkNode, has_only_collectives, rail_of
-from .grading import Graded, Standard, grade
+from .grading import Graded, Standard, grade, is_measured
 from .isolation import Isolation
 from .trial import Campaign, Case
 
@@ -33,6 +33,13 @@ def group_key(case: Case, node: BenchmarkNode) -> tuple[object, ...]:
         case.scope == "domain" and node["domain"],
         *([node["provider"]] if "provider" in node and case.scope != "node" else ()),
     )
+
+
+def _unfit(test: Isolation) -> set[str]:
+    """A GPU test whose tool gave no result is a gap, and no reason to leave the node's network untested."""
+    if test.case.kind not in ("gemm", "dcgm"):
+        return test.culprits
+    return {v.hosts[0] for v in test.verdicts if v.kind == "host" and is_measured(v.evidence)}
 
 
 class Analysis:
@@ -69,7 +76,7 @@ class Analysis:
                 took_part = {host for each in graded for host in each.trial.case.hosts}
                 pool = [host for host in pool if host in took_part or self.is_fit_for_a_group(host)]
             self.tests.append(Isolation(case, graded, self.nodes, dict.fromkeys(pool)))
-            self.culprits |= self.tests[-1].culprits
+            self.culprits |= _unfit(self.tests[-1])
 
     def leaves_of(self, hosts: Iterable[str], rail: int | None) -> frozenset[str | None]:
         """None stands for those that are not known."""

@@ -104,6 +104,11 @@ class Graded(NamedTuple):
         return abs(trial.value / limit - 1) <= _MOST_NOISE_UNDER_A_FLOOR
 
 
+def is_measured(evidence: Iterable[Graded]) -> bool:
+    """Whether the fabric was seen to fail, which is more than a tool's error."""
+    return any(each.status == "slow" or each.trial.no_traffic for each in evidence)
+
+
 def are_beyond_noise(slow: Iterable[Graded]) -> bool:
     """Slow results add up as the squares of their standard deviations, and each counts for something."""
     weights = (max(max(each.deviations, 0) ** 2, _LEAST_WEIGHT) for each in slow)
