@@ -33,6 +33,7 @@ from .base import (
 
 Table = dict[str, dict[str, Any]]
 Row = dict[str, str]
+ByTool = dict[str, list[Row]]  # Of those that could be read.
 # One by one, since the whole configuration holds credentials.
 _TABLES = ("PORT", "PORT_QOS_MAP", "DSCP_TO_TC_MAP", "TC_TO_QUEUE_MAP", "QUEUE", "WRED_PROFILE", "PFC_WD")
 _TOOLS = ("portstat", "pfcstat", "queuestat")
@@ -136,11 +137,11 @@ def _marking_queues(port: str, queues: Table, profiles: Table) -> dict[int, str]
     return marking
 
 
-def _samples(rows: list[Row], ports: list[SwitchPort]) -> dict[str, Sample]:
+def _samples(tables: ByTool, ports: list[SwitchPort]) -> dict[str, Sample]:
     """A lossy queue drops by design, so only the drops of those with PFC count."""
     lossless = {port["name"]: [f"UC{n}" for n in port["pfc_priorities"] or []] for port in ports}
     samples: dict[str, Counter[str]] = {name: Counter() for name in lossless}
-    for row in rows:
+    for row in (row for rows in tables.values() for row in rows):
         heading, name = next(iter(row.items()))
         for column, cell in row.items() if name in samples else ():
             pause = column.startswith("PFC") and {"Port Rx": "rx_pause", "Port Tx": "tx_pause"}.get(heading)
@@ -154,11 +155,26 @@ def _rows_from(probe: Probe, *argv: str) -> list[Row]:
     return probe.parsed(argv, in_whole_lines(parse_rows))
 
 
-def _read_rows(probe: Probe) -> list[Row]:
+def _read_rows(probe: Probe) -> ByTool:
     tools = [*_TOOLS, *["wredstat"] * bool(probe.machine.which("wredstat"))]  # Only recent releases have it.
     jobs = [probe.plan("counters", partial(_rows_from, probe, tool)) for tool in tools]
     probe.run_planned()
-    return [row for job in jobs for row in job.value or []]
+    return {tool: job.value for tool, job in zip(tools, jobs) if job.value is not None}
+
+
+def _note_lacking_rows(probe: Probe, tables: ByTool, ports: Sequence[SwitchPort]) -> None:
+    """A table can end after any line. Each has a row for every port, be it of N/A, and `queuestat` and
+    `wredstat` have one for every queue."""
+    for tool, rows in tables.items():
+        listed = {(*next(iter(row.items())), row.get("TxQ")) for row in rows}
+        for port in ports:
+            name, lossless = port["name"], port["pfc_priorities"] or []
+            wanted: dict[str, list[tuple[str, str, str | None]]] = {
+                "portstat": [("IFACE", name, None)],
+                "pfcstat": [(f"Port {way}", name, None) for way in ("Rx", "Tx")],
+            }
+            if not listed.issuperset(wanted.get(tool, [("Port", name, f"UC{n}") for n in lossless])):
+                probe.note("counters", NotRead("garbled", f"{tool} left out a port or its queues"), name)
 
 
 class Sonic(Linux):
@@ -181,7 +197,7 @@ class Sonic(Linux):
         stormed = (row for row in watchdog.value or [] if row.get("STATUS") == "stormed")
         storms = {row.get("QUEUE", "").partition(":")[0] for row in stormed}
         tables = {name: job.value for name, job in jobs.items()}
-        states = {row["IFACE"]: row.get("STATE") for row in first if "IFACE" in row}
+        states = {row["IFACE"]: row.get("STATE") for row in first.get("portstat", []) if "IFACE" in row}
         if not tables["PORT"] or not states:
             raise NotRead("garbled", probe.gaps[0]["detail"] if probe.gaps else "it lists no port")
         if unlisted := [
@@ -203,11 +219,12 @@ class Sonic(Linux):
         wait = sample_seconds and max(sample_seconds, _LEAST_SAMPLE_SECONDS)
         machine.sleep(max(0, started + wait - machine.monotonic()))
         seconds = round(machine.monotonic() - started, 3)
-        before, after = _samples(first, ports), _samples(_read_rows(probe), ports)
+        second, live = _read_rows(probe), [port for port in ports if port["up"]]
+        for each in (first, second):
+            _note_lacking_rows(probe, each, live)
+        before, after = _samples(first, ports), _samples(second, ports)
         shown = _OF_EVERY_PORT & {name for sample in (*before.values(), *after.values()) for name in sample}
-        if "rx_pause" in shown:  # pfcstat prints a table for each way, and may end after the first.
-            shown.add("tx_pause")
-        for port in (port for port in ports if port["up"]):
+        for port in live:
             note_unknown_qos(probe, port, self.tool)
             if lacking := shown - (before[port["name"]].keys() & after[port["name"]].keys()):
                 problem = NotRead("garbled", f"the counter tools left out: {', '.join(sorted(lacking))}")

@@ -26,7 +26,11 @@ class TrafficClass(_OfSomeTools):
     limit_gbps: float | None
 
 
-class Qos(TypedDict):
+class _OfDcb(TypedDict, total=False):
+    without_limits: bool  # The rate limits of its classes were not read.
+
+
+class Qos(_OfDcb):
     trust: str | None
     dscp_priorities: list[int | None] | None  # By DSCP.
     pfc_priorities: list[int]
@@ -139,6 +143,7 @@ def _from_dcb(shown: dict[str, Any], lldpad: bool) -> Qos:
         ],
         dcbx=None,
         lldpad=lldpad,
+        without_limits=True,
     )
 
 

@@ -126,6 +126,8 @@ class NicVendor(Vendor):
     read_optics: Callable[[Probe, str, str | None], Optics | None] | None = None
     read_ecn: Callable[[Probe, str, str], Ecn | None] | None = None
     reset_port: Callable[[Probe, str], str] | None = None
+    shows_cnp_dscp: bool = True  # Among its DCQCN parameters.
+    shows_buffers: bool = False  # With its QoS, whichever tool reads that.
     is_configured: bool = False  # configure_fabric sets its QoS and DCQCN.
     # By a cause, or by a source whose tool is missing: what to do, where the usual step does not fit.
     next_steps: Mapping[str, str] = field(default_factory=dict)

@@ -94,6 +94,7 @@ NIC = NicVendor(
     volume=("tx_bytes", "rx_bytes", "tx_pkts"),
     read_qos=_read_qos,
     read_ecn=_read_ecn,
+    shows_cnp_dscp=False,
     read_optics=ethtool.read_optics,
     next_steps={
         "nic_trust": f"Give the NIC a DSCP entry for RoCE and one for CNPs. {_SET_UP}",

@@ -124,6 +124,7 @@ NIC = NicVendor(
     also_gathered=["rx_discards_phy"],
     read_optics=_read_optics,
     read_ecn=lambda probe, _, interface: nic_ecn.read(probe.machine, interface),
+    shows_buffers=True,
     is_configured=True,
     reset_port=mlxlink.toggle,
 )

@@ -269,14 +269,24 @@ def _counter_problem(fabric: Fabric, link: Link, port: SubnetPort, name: str, pl
     return None
 
 
+def _is_down_at_a_switch(fabric: Fabric, link: Link) -> bool:
+    return any(not fabric.far_ends[key].port["up"] for key in link.keys if key in fabric.far_ends)
+
+
 @check("switch.readable", on="fabric", about="switch", needs=["sweep", "switches"])
 def readable(fabric: Fabric, cabling: Cabling) -> Results:
-    """The counters of every linked switch port could be read. A saved topology and UFM have none."""
+    """The counters of every linked switch port could be read. A saved topology and UFM have none. An
+    Ethernet link that was up at one end, and down when the switch at its other end was read, warns."""
     links = [
         link
         for link in fabric.links
         if not link.far["counters"] or (link.kind == "switches" and not link.near["counters"])
     ]
+    dropped = {link.keys: link for link in links if _is_down_at_a_switch(fabric, link)}
+    for link in dropped.values():
+        summary = "the link was up at one end and down at the other, so it changed while they were read"
+        yield warn("link_down", summary, "up", "down", ends=fabric.ends(link))
+    links = [link for link in links if link.keys not in dropped]
     gaps = [gap for subnet in fabric.subnets for gap in subnet["gaps"] if gap["source"] == "switch_counters"]
     topic = f"switch counters on {counted(len(links), 'link')}"
     if not links:

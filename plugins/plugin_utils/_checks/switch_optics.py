@@ -8,8 +8,16 @@ from dataclasses import replace
 from ...module_utils._subnet import SubnetPort
 from ...module_utils._tools.mlxlink import Optics
 from .._model.fabric.cabling import Cabling
+from .._model.fabric.evidence import is_ethernet
 from .._model.fabric.graph import Fabric, Link, key_of
-from .._node.checks.optics import POWER_MARGIN_DB, against_limits, environment, lit_lanes, unbalanced
+from .._node.checks.optics import (
+    POWER_MARGIN_DB,
+    against_limits,
+    environment,
+    lit_lanes,
+    unbalanced,
+    unjudged,
+)
 from .._node.ends import known, short_name
 from .._node.finding import severity
 from .._node.registry import Problem, Results, check, good, problems_in
@@ -26,17 +34,35 @@ from .._node.registry import Problem, Results, check, good, problems_in
 def optics(fabric: Fabric, cabling: Cabling) -> Results:
     """A switch's module is judged by the same limits as a node's: light, bias, temperature and voltage. All
     but low received light blame that module. Ethernet switches show every module. An InfiniBand switch's is
-    read in band where a link is slow, has errors or gets little light."""
+    read in band where a link is slow, has errors or gets little light. If either end of an Ethernet link
+    shows light, a switch that does not show its own readings and limits there makes the run incomplete."""
     swept = any(subnet["source"] == "sweep" for subnet in fabric.subnets)
     for link in fabric.links:
         asked = [port for port in (link.near, link.far) if "optics" in port]
         problems = [problem for port in asked for problem in _problems(fabric, link, port)]
-        if problems:
+        gaps = [*_gaps(fabric, link, asked)]
+        yield from gaps
+        if problems or any(gap.required for gap in gaps):
             yield from problems
         elif (swept or asked) and all(port["optics"] for port in asked) and link.far["counters"]:
             yield good(
                 *link.keys, counted=any(port["optics"] and has_limits(port["optics"]) for port in asked)
             )
+
+
+def _gaps(fabric: Fabric, link: Link, asked: list[SubnetPort]) -> Iterator[Problem]:
+    """A text that ends early looks like that of a copper cable, and only the other end tells them apart."""
+    shown = [
+        (port, module) for port in asked if is_ethernet(port["node_guid"]) and (module := port["optics"])
+    ]
+    if not shown or link.kind == "other":
+        return
+    at_nic = fabric.rails[key_of(link.near)][1]["optics"] if link.kind == "rail" else None
+    if any(each and each["rx_power_dbm"] for each in (at_nic, *(module for _, module in shown))):
+        for port, module in shown:
+            if problem := unjudged(module, "optics at the switch"):
+                end = fabric.end(key_of(port))
+                yield replace(problem, ends=[end], summary=f"{end['switch']}: {problem.summary}")
 
 
 def has_limits(module: Optics) -> bool:

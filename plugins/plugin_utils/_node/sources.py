@@ -28,6 +28,7 @@ SOURCES = {
     "qos": Source(
         "A RoCE rail's trust, DSCP map and PFC", core=True, to_get="Install mlnx_qos, or dcb from iproute2."
     ),
+    "buffers": Source("A RoCE rail's receive buffers"),
     "ecn": Source("A RoCE rail's ECN settings", to_get="NVIDIA's DOCA-OFED driver shows the ECN settings."),
     "queue_pairs": Source("Queue pairs in error", to_get="Install rdma, from iproute2."),
     "optics": Source("Light levels and bit error rates", to_get="Install mstflint, or NVIDIA's MFT."),

@@ -133,11 +133,8 @@ class SimulatedSwitch(SimulatedClock):
     def _others(self, argv: Sequence[str]) -> str:
         ports = self._ports.items()
 
-        def rows(*cells: str) -> list[list[object]]:
-            """A cell in lower case is a counter's name."""
-            return [
-                [name, *(f"{self._count(p, c):,}" if c.islower() else c for c in cells)] for name, p in ports
-            ]
+        def rows(counter: str) -> list[list[object]]:
+            return [[name, f"{self._count(p, counter):,}"] for name, p in ports]
 
         match argv[0]:
             case "lldpctl":
@@ -166,11 +163,19 @@ class SimulatedSwitch(SimulatedClock):
                 )
             case "queuestat":
                 return _table(
-                    ["Port", "TxQ", "Counter/bytes", "Drop/pkts"], rows("UC3", "tx_bytes", "discards")
+                    ["Port", "TxQ", "Counter/bytes", "Drop/pkts"], self._by_queue("tx_bytes", "discards")
                 )
             case "wredstat":
-                return _table(["Port", "TxQ", "EcnMarked/pkts"], rows("UC3", "ecn_marked"))
+                return _table(["Port", "TxQ", "EcnMarked/pkts"], self._by_queue("ecn_marked"))
         return _table(["QUEUE", "STATUS", "STORM DETECTED/RESTORED"], [])
+
+    def _by_queue(self, *counters: str) -> list[list[object]]:
+        """All traffic is in queue 3."""
+        return [
+            [name, f"UC{n}", *(f"{self._count(port, each) * (n == 3):,}" for each in counters)]
+            for name, port in self._ports.items()
+            for n in sorted({3, *port.qos.pfc})
+        ]
 
     def _speaks(self, far: Nic | SwitchPort) -> bool:
         tools = self._cluster.nodes[far.host].tools if isinstance(far, Nic) else far.switch.tools

@@ -95,9 +95,9 @@ argument_specs:
         type: list
         elements: str
         choices:
-          [ports, counters, gpus, nvlink, kernel_log, qos, ecn, queue_pairs, optics, pcie, acs, gpudirect, nccl,
-           sweep, manager_log, ibdiagnet, ufm, lldp, switches, switch_log, scheduler, bmc, previous_boot, ras,
-           busy_nodes, xgmi, gpu_memory, throttling,
+          [ports, counters, gpus, nvlink, kernel_log, qos, buffers, ecn, queue_pairs, optics, pcie, acs,
+           gpudirect, nccl, sweep, manager_log, ibdiagnet, ufm, lldp, switches, switch_log, scheduler, bmc,
+           previous_boot, ras, busy_nodes, xgmi, gpu_memory, throttling,
            routes, floors, imex, settings, host, link, gpu, topology, subnet, roce, switch, benchmark, job, custom]
       fabric_custom_rules:
         description: Your own checks, as JMESPath expressions over a node's facts.

@@ -215,7 +215,7 @@ def test_sonic_counts_from_a_snapshot_and_leaves_out_what_it_lacks():
         base.blank_port(name, True, None, None) | {"pfc_priorities": [3]}
         for name in ("Ethernet0", "Ethernet8")
     ]
-    assert sonic._samples(sonic.parse_rows(text), ports) == {
+    assert sonic._samples({"queuestat": sonic.parse_rows(text)}, ports) == {
         "Ethernet0": {"tx_bytes": 3000, "discards": 5},
         "Ethernet8": {},
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -139,10 +140,41 @@ def at_ceiling(stuck: Sequence[Reading], source: str, summary: str, **details: A
     )
 
 
+@per_node
+def _left_out(node: Node) -> dict[str, list[str]]:
+    """By port. `ethtool -S` can end after any line, and which counters it has depends on the driver."""
+    shown: dict[tuple[object, ...], dict[str, frozenset[str]]] = {}
+    for _, port in node.rails:
+        if port["roce"] and (counters := port["counters"]) and (vendor := vendor_of(port)):
+            alike = shown.setdefault((vendor, port["adapter"], port["firmware"]), {})
+            alike[port["name"]] = frozenset(counters["first"].keys() & counters["second"].keys())
+    return {
+        name: _lacking(kind[0], own, frozenset(alike.values()))
+        for kind, alike in shown.items()
+        for name, own in alike.items()
+    }
+
+
+@cache
+def _lacking(vendor: NicVendor, own: frozenset[str], alike: frozenset[frozenset[str]]) -> list[str]:
+    """What the node's other NICs of its kind count, and the other direction of its own pauses."""
+    traffic = vendor.traffic
+    fixed = (*vendor.ethernet_counters, traffic.pause_storms, traffic.pause_storm_warnings)
+    wanted = {name for name in fixed if any(name in each for each in alike)}
+    frames = zip(traffic.pauses_received, traffic.pauses_sent)
+    for pair in (
+        *zip(traffic.paused_microseconds, traffic.pausing_microseconds),
+        *(pair for pair in frames if re.fullmatch(traffic.pause_frames, pair[0])),
+    ):
+        wanted.update(() if own.isdisjoint(pair) else pair)
+    return sorted(wanted - own)
+
+
 @check("counters.readable", on="rail", about="link", needs=["counters"])
 def readable(node: Node, port: Port) -> Results:
     """The error counters could be read twice, and nobody cleared them in between. Otherwise the run is
-    incomplete, as it is for a NIC whose maker railcheck does not support."""
+    incomplete, as it is for a NIC whose maker railcheck does not support, or one that lacks a counter which
+    the node's other NICs of its kind have."""
     states = [(r.name, r.in_run.state) for r in readings(node, port)]
     unreadable = [name for name, state in states if state == "unreadable"]
     reset = [name for name, state in states if state == "reset"]
@@ -156,6 +188,8 @@ def readable(node: Node, port: Port) -> Results:
         yield unread("counters", "counters", gap, why)
     elif unreadable:
         yield unread("some counters", "counters", None, f"{listed(unreadable)} could not be read")
+    elif lacking := _left_out(node).get(port["name"]):
+        yield unread("some counters", "counters", None, f"ethtool left out {listed(lacking)}")
     elif reset:
         yield unread("some counters", "counters", None, f"{listed(reset)} was reset during the run")
     else:

@@ -14,8 +14,8 @@ from ..evidence import port_identity
 from ..light import Reading, optic_identity
 from ..limits import BAD_DATA
 from ..node import Node
-from ..registry import PASS, Problem, Results, check, fail, good, or_pass, unknown, unread, warn
-from ..wording import duration
+from ..registry import PASS, Problem, Results, check, fail, good, left_out, or_pass, unknown, unread, warn
+from ..wording import duration, listed
 from .counters import readings
 
 _DARK_DBM = -30.0
@@ -55,9 +55,28 @@ def lit_lanes(optics: Optics, sensor: Sensor | None, width: int | None) -> dict[
     return {lane: value for lane, value in values if value is not None and lane not in unused}
 
 
+def unjudged(module: Optics, topic: str, is_whole: bool = False, **details: Any) -> Problem | None:
+    """Of an optical module: what has no reading or no limits. Some have no sensors on their lasers."""
+    basic = {
+        "received light": module["rx_power_dbm"],
+        "temperature": module["temperature_c"],
+        **({"voltage": module["voltage_mv"]} if module["voltage_mv"] else {}),
+    }
+    of_lasers = {"sent light": module["tx_power_dbm"], "laser bias": module["bias_ma"]}
+    lacking = [name for name, sensor in basic.items() if not sensor or sensor["low"] is None]
+    others = [name for name, sensor in of_lasers.items() if sensor and sensor["low"] is None]
+    if not lacking and not others:
+        return None
+    why = f"the module's readings and limits lack its {listed(lacking + others, 5)}"
+    if lacking and not is_whole:
+        return unread(topic, "optics", None, why, **details)
+    return left_out(topic, "optics", why, **details)
+
+
 @check("optics.readable", on="rail", about="link", needs=["optics"], rules_out_for_link=_LIGHT)
 def readable(node: Node, port: Port) -> Results:
-    """The NIC's tool or `ethtool` gave the port's readings. A copper cable has none, which is not a gap."""
+    """The NIC's tool or `ethtool` gave the port's readings, and their limits. A copper cable has none, which
+    is not a gap."""
     optics = port["optics"]
     gap = node.gap("optics", port["device"])
     if optics is None and not gap and "optics" in node.facts["subsets"]:
@@ -69,7 +88,12 @@ def readable(node: Node, port: Port) -> Results:
     elif len(members_of(port)) > 1 and optics["rx_power_dbm"]:
         why = "only the optic of a bond's first member is read"
         yield unknown("the other optics of bonds", why, required=False, source="optics")
-    elif port["state"] == "down" or optics["effective_ber"] is not None or optics["rx_power_dbm"]:
+    elif port["state"] == "down":
+        yield PASS
+    elif optics["rx_power_dbm"]:
+        # Only mlxlink has error rates, and its JSON is either whole or unreadable.
+        yield unjudged(optics, "some optics", is_whole=optics["effective_ber"] is not None)
+    elif optics["effective_ber"] is not None:
         yield PASS
     elif "copper" in (optics["cable_type"] or "").lower() and not is_nvidias(port):
         yield PASS  # Only mlxlink has error rates.

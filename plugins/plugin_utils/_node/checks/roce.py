@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from ....module_utils._tools.nic_ecn import CNP_DSCP, DEFAULTS
 from ....module_utils._tools.rdma_sysfs import Port, address_of, leaves_addresses_to_slices, routable_gid
 from ..lldp import heard_on
 from ..node import Node
-from ..registry import PASS, Results, check, fail, unread, warn
-from ..roce import carries, rdma_mtu, roce_rails, wanted_mtu
+from ..registry import PASS, Results, check, fail, left_out, unread, warn
+from ..roce import carries, nic_priority, rdma_mtu, roce_rails, wanted_mtu
 from ..wording import counted
+from .roce_tuning import cnp_dscp, priority_of
 
 FULL_MTU = 4200  # Room for RDMA's largest packets.
 
@@ -87,11 +89,22 @@ def queue_pairs(node: Node, port: Port) -> Results:
 @check("roce.nic_limits", on="rail", about="roce", needs=["qos"], in_lines=r"ratelimit: \d|lldpad")
 def nic_limits(node: Node, port: Port) -> Results:
     """No class with PFC has a rate limit below the link's, and lldpad, which overwrites settings, is not
-    running. Either warns."""
-    qos = port["roce"]["qos"] if port["roce"] else None
-    if not qos:
+    running. Either warns. The class of CNPs may have a limit. Through `dcb`, the limits are not checked."""
+    roce = port["roce"]
+    if not roce or not (qos := roce["qos"]):
         return
-    lossless = [tc for tc in qos["ets"] if {*tc["priorities"]} & {*qos["pfc_priorities"]}]
+    own = priority_of(node, port, roce)
+    of_cnps = nic_priority(roce, cnp_dscp(node, port) or DEFAULTS[CNP_DSCP])
+    carrying = {priority for priority in qos["pfc_priorities"] if priority == own or priority != of_cnps}
+    lossless = [tc for tc in qos["ets"] if not carrying.isdisjoint(tc["priorities"])]
+    gap, topic = None, "the NIC's rate limits"
+    if qos.get("without_limits"):
+        gap = left_out(topic, "qos", "they are not read through dcb", aspect="limits")
+    elif own in carrying and not any(own in tc["priorities"] for tc in lossless):
+        gap = unread(
+            topic, "qos", None, f"the tool did not show the class of priority {own}", aspect="limits"
+        )
+    yield from [gap] if gap else ()
     limited = [tc for tc in lossless if 0 < (tc["limit_gbps"] or 0) < (port["rate_gbps"] or 0)]
     by_share = [tc for tc in lossless if "limit_percent" in tc]
     for tc in by_share:
@@ -104,5 +117,5 @@ def nic_limits(node: Node, port: Port) -> Results:
         yield warn("nic_rate_limit", summary, None, tc["limit_gbps"], aspect=str(tc["number"]))
     if qos["lldpad"]:
         yield warn("lldpad_running", "lldpad runs, and may overwrite its QoS settings", "stopped", "running")
-    elif not limited and not by_share:
+    elif not limited and not by_share and not gap:
         yield PASS

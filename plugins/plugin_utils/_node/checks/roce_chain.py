@@ -195,5 +195,5 @@ def switch_breaks(port: SwitchPort, roce_class: RoceClass, trust: str, lossy: bo
         "ECN": ecn is not None,
     }
     if lacking := [name for name, known in read.items() if not known]:
-        why = f"it did not show its {listed(lacking)}"
+        why = f"it did not show its {listed(lacking)}" if port["up"] else "its port was down"
         yield unread("QoS at the switch", "switches", None, why, aspect="switch")

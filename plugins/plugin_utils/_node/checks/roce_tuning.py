@@ -7,12 +7,26 @@ from collections.abc import Iterator
 from ....module_utils._tools.nic_ecn import CNP_DSCP
 from ....module_utils._tools.nic_qos import DSCPS, PRIORITIES, Qos
 from ....module_utils._tools.rdma_sysfs import Port, Roce
-from ....module_utils._vendors.known import is_nvidias
+from ....module_utils._vendors.known import is_nvidias, vendor_of
 from .. import dcqcn
 from ..node import Node
-from ..registry import PASS, Problem, Results, check, fail, not_installed, or_pass, unknown, warn
+from ..registry import (
+    PASS,
+    Problem,
+    Results,
+    check,
+    fail,
+    left_out,
+    not_installed,
+    or_pass,
+    unknown,
+    unread,
+    warn,
+)
 from ..roce import class_of, nic_priority, on_most_rails, tagged_priority, wanted_class
 from ..wording import listed
+
+_OF_CNPS, _BUFFERS = "the priority of CNPs", "the NIC's buffers"
 
 
 @check("roce.dcqcn", on="rail", about="roce", needs=["ecn"])
@@ -75,13 +89,38 @@ def cnp_dscp(node: Node, port: Port) -> int | None:
     return found if found == right and found in DSCPS else None
 
 
+def _cnp_dscp_unread(node: Node, port: Port, roce: Roce, assumed: int | None) -> Iterator[Problem]:
+    ecn, vendor = roce["ecn"], vendor_of(port)
+    if ecn and (CNP_DSCP in ecn["dcqcn"] or not (ecn["dcqcn"] or ecn["reacts"])):
+        return  # With DCQCN off it shows no parameters, and the chain reports that.
+    topic, why = _OF_CNPS, "the NIC does not show their DSCP"
+    if not vendor or not vendor.shows_cnp_dscp:
+        instead = "" if assumed is None else f", so {assumed} was assumed"
+        yield left_out(topic, "ecn", why + instead, aspect="nic")
+    elif ecn and ecn["dcqcn"]:
+        yield unread(topic, "ecn", None, f"DCQCN's parameters lack {CNP_DSCP}", aspect="nic")
+    elif gap := node.gap("ecn", port["name"]):
+        yield unread(topic, "ecn", gap, aspect="nic")
+    else:
+        yield not_installed(topic, "ecn", why, aspect="nic")
+
+
 @check("roce.cnp", on="rail", about="roce", needs=["ecn", "qos", "switches"])
 def cnp(node: Node, port: Port) -> Results:
     """CNPs have a priority of their own: by the switch port's DSCP map, or else by the NIC's. It warns if
     they queue with best-effort traffic, or with the traffic that they are to slow down, unless `fabric_dcqcn`
-    declares a `cnp_dscp` of that class."""
+    declares a `cnp_dscp` of that class. A NIC that should show their DSCP and does not is a gap. Where its
+    maker's driver has no way to, or a VLAN tag carries their priority, the report lists that as skipped."""
     roce, dscp, far = port["roce"], cnp_dscp(node, port), node.far_ends.get(port["name"])
-    if not roce or dscp is None or tagged_priority(node, port, roce) is not None:
+    if not roce:
+        return
+    if tagged_priority(node, port, roce) is not None:
+        yield left_out(
+            _OF_CNPS, "ecn", "only a priority that follows from their DSCP is judged", aspect="nic"
+        )
+        return
+    yield from _cnp_dscp_unread(node, port, roce, dscp)
+    if dscp is None:
         return
     at_nic, data = nic_priority(roce, dscp), priority_of(node, port, roce)
     at_switch = far.port["dscp_priorities"][dscp] if far and far.port["dscp_priorities"] else None
@@ -110,13 +149,14 @@ def cnp(node: Node, port: Port) -> Results:
     on="rail",
     about="roce",
     needs=["qos"],
-    covers="the NIC's buffers",
+    covers=_BUFFERS,
     in_lines=r"buffer size|^\s*(?:enabled|buffer)",
 )
 def buffers(node: Node, port: Port) -> Results:
     """The lossless priority has a receive buffer of its own. One of no size fails. It warns if priority 0
     shares it without PFC, or if it has under half the size of most peers'. PFC on all priorities warns, and
-    so does PFC on more of them than most peers have."""
+    so does PFC on more of them than most peers have. A NIC that does not show its buffers is a gap, unless
+    its maker's tool has no way to: the report then lists them as skipped."""
     roce = port["roce"]
     if not roce or not (qos := roce["qos"]) or not qos["pfc_priorities"]:
         return
@@ -124,7 +164,7 @@ def buffers(node: Node, port: Port) -> Results:
     # After a break in the chain, the intended priority is followed.
     priority = own if own and own in qos["pfc_priorities"] else wanted_class(node).priority
     if priority in qos["pfc_priorities"] or len(qos["pfc_priorities"]) == len(PRIORITIES):
-        yield from or_pass([*_extra_pfc(node, qos, priority), *_buffer(node, qos, priority)])
+        yield from or_pass([*_extra_pfc(node, qos, priority), *_buffer(node, port, qos, priority)])
 
 
 def _extra_pfc(node: Node, qos: Qos, priority: int) -> Iterator[Problem]:
@@ -139,9 +179,13 @@ def _extra_pfc(node: Node, qos: Qos, priority: int) -> Iterator[Problem]:
         yield warn("nic_extra_pfc", summary, None, pfc, aspect="pfc")
 
 
-def _buffer(node: Node, qos: Qos, priority: int) -> Iterator[Problem]:
+def _buffer(node: Node, port: Port, qos: Qos, priority: int) -> Iterator[Problem]:
     by_priority, sizes = qos["priority_buffers"], qos["buffer_bytes"]
-    if not by_priority or node.declared.roce_lossy:
+    if node.declared.roce_lossy:
+        return
+    if not by_priority or not sizes:
+        yield _buffers_unread(node, port)
+    if not by_priority:
         return
     own, peers = by_priority[priority], peers_buffers(node, priority)
     size, usual = sizes[own] if sizes else None, peers[1][peers[0][priority]] if peers else None
@@ -154,6 +198,17 @@ def _buffer(node: Node, qos: Qos, priority: int) -> Iterator[Problem]:
     elif size and usual and 2 * size < usual:
         summary = f"its lossless receive buffer has {size:,} bytes, expected {usual:,} as on its peers"
         yield warn("nic_buffer", summary, usual, size, aspect="buffer")
+
+
+def _buffers_unread(node: Node, port: Port) -> Problem:
+    if on_most_rails(node, "buffers"):
+        return unread(
+            _BUFFERS, "buffers", None, "the tool did not show them, as it does on peers", aspect="buffer"
+        )
+    if (vendor := vendor_of(port)) and vendor.shows_buffers:
+        why, step = "this driver or firmware does not show them", "Update the NIC's driver and firmware."
+        return unknown(_BUFFERS, why, required=False, source="buffers", next_step=step, aspect="buffer")
+    return left_out(_BUFFERS, "buffers", "the tool does not show them", aspect="buffer")
 
 
 def peers_buffers(node: Node, priority: int) -> tuple[tuple[int, ...], tuple[int, ...]] | None:

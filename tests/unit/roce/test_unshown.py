@@ -1,0 +1,111 @@
+"""What a NIC or a switch does not show is said, and is a gap if it should have shown it."""
+
+from dataclasses import replace
+
+import pytest
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.ethernet_switch import (
+    SimulatedSwitch,
+)
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.machine import SimulatedMachine
+from support.simulation import cluster, collect, fault, places, report_on, sweep_fabric, validate_fabric
+
+SHAPE = {"link_layer": "Ethernet", "hardware": "l40s", "nodes": "su1-n[1-3]"}
+
+
+def gaps(report, skipped=False):
+    return {each["topic"] for each in report["not_checked"] if each["skipped"] == skipped}
+
+
+def cut(monkeypatch, machine, command, before):
+    """The output ends, with exit code 0, before the last line that has these words."""
+
+    def run(self, argv, seconds, whole=machine.run):
+        ran = whole(self, argv, seconds)
+        if command not in " ".join(argv) or before not in ran.stdout:
+            return ran
+        return replace(ran, stdout=ran.stdout[: ran.stdout.rfind("\n", 0, ran.stdout.rindex(before)) + 1])
+
+    monkeypatch.setattr(machine, "run", run)
+
+
+@pytest.mark.parametrize(
+    ("system", "command", "before", "topic"),
+    [
+        ("cumulus", "ethtool -m", "Vendor PN", "optics at the switch"),
+        ("cumulus", "ethtool -m", "Module voltage high", "optics at the switch"),
+        ("sonic", "transceiver", "ModuleMonitorValues", "optics at the switch"),
+        ("sonic", "wredstat", "Ethernet8 ", "part of a switch"),
+        ("sonic", "queuestat", "Ethernet8 ", "part of a switch"),
+        ("onyx", "diagnostics", "Low Rx Power", "optics at the switch"),
+    ],
+)
+def test_a_switchs_output_that_ends_early_is_a_gap(monkeypatch, system, command, before, topic):
+    cut(monkeypatch, SimulatedSwitch, command, before)
+    report = validate_fabric(switch_system=system, **SHAPE)
+    assert report["verdict"] == "incomplete" and topic in gaps(report)
+
+
+@pytest.mark.parametrize(
+    ("nic", "command", "before", "topic"),
+    [
+        ("nvidia", "mlnx_qos", "tc: 2", "the NIC's rate limits"),
+        ("broadcom", "ethtool -m", "Laser rx power high", "some optics"),
+        ("broadcom", "ethtool -S", "tx_pfc_ena_frames_pri3", "some counters"),
+        ("pensando", "ethtool -S", "tx_pripause_3", "some counters"),
+        ("pensando", "show qos", "3         DWRR", "the NIC's rate limits"),
+        ("pensando", "show dcqcn", "DSCP value used for CNP", "the priority of CNPs"),
+    ],
+)
+def test_a_nics_output_that_ends_early_is_a_gap(monkeypatch, nic, command, before, topic):
+    cut(monkeypatch, SimulatedMachine, command, before)
+    report = validate_fabric(nic=nic, **SHAPE)
+    assert (report["verdict"], gaps(report)) == ("incomplete", {topic})
+
+
+def test_a_nic_that_lacks_a_counter_of_its_neighbours_is_a_gap(monkeypatch):
+    cut(
+        monkeypatch,
+        SimulatedMachine,
+        f"-S {cluster(**SHAPE).nodes['su1-n1'].rail(1).interface}",
+        "rx_symbol_err",
+    )
+    report = validate_fabric(**SHAPE)
+    assert (report["verdict"], gaps(report)) == ("incomplete", {"some counters"})
+
+
+@pytest.mark.parametrize(
+    ("nic", "skipped"),
+    [
+        ("nvidia", set()),
+        ("broadcom", {"the NIC's buffers", "the priority of CNPs"}),
+        ("pensando", {"the NIC's buffers"}),
+    ],
+)
+def test_what_a_maker_cannot_show_is_listed_and_passes(nic, skipped):
+    report = validate_fabric(nic=nic, **SHAPE)
+    assert (report["verdict"], gaps(report, skipped=True)) == ("pass", skipped)
+
+
+@pytest.mark.parametrize(("nodes", "verdict"), [(1, "incomplete"), (3, "warn")])
+def test_an_nvidia_nic_without_buffers_is_a_gap(nodes, verdict):
+    simulated = cluster(**SHAPE)
+    evidence = collect(simulated)
+    for port in (port for each in evidence[:nodes] for port in each["facts"]["ports"] if port["roce"]):
+        port["roce"]["qos"] |= {"priority_buffers": None, "buffer_bytes": None}
+    fabric, _ = sweep_fabric(simulated, evidence)
+    report = report_on(evidence, fabric)
+    assert (report["verdict"], gaps(report)) == (verdict, {"the NIC's buffers"})
+    assert report_on(evidence, fabric, skip=["buffers"])["verdict"] == "pass"
+
+
+def test_a_link_that_drops_between_two_readings_is_not_blamed_on_the_inventory():
+    evidence = collect(cluster(**SHAPE))
+    fabric, _ = sweep_fabric(cluster(fault("link_down", rail=1), **SHAPE), evidence)
+    report = report_on(evidence, fabric)
+    assert ("warn", "link_down", "su1-n2 mlx5_1", "su1-l1 port swp2") in places(report)
+    assert report["verdict"] == "incomplete" and "roce_switches" not in report["headline"]
+
+
+def test_the_limit_on_the_class_of_cnps_is_no_fault_under_pfc_on_every_priority():
+    report = validate_fabric(fault("pfc_everywhere", rail=1), nic="pensando", **SHAPE)
+    assert [each["cause"] for each in report["diagnoses"]] == ["nic_extra_pfc"]
