@@ -55,10 +55,18 @@ def test_a_link_that_stays_down_climbs_to_a_new_gpu_and_nothing_that_is_said_is_
     ],
     ids=["log", "collective", "gemm"],
 )
-def test_a_reset_mends_what_only_a_log_or_load_shows(tmp_path, fault, cause):
+def test_a_reset_mends_what_only_a_log_or_load_shows(tmp_path, monkeypatch, fault, cause):
+    limits = []
+
+    def run(machine, argv, seconds, plain=SimulatedMachine.run):
+        limits.extend([seconds] * ("--gpureset" in argv))
+        return plain(machine, argv, seconds)
+
+    monkeypatch.setattr(SimulatedMachine, "run", run)
     drill = drill_of(tmp_path, fault, repair_reason="a slow job")
     assert drill.finish()["outcome"] == "done", drill.text
     assert [(e["action"], e["fault"]["cause"]) for e in drill.events("step_begun")] == [("reset_gpu", cause)]
+    assert limits == [600]
 
 
 @pytest.mark.parametrize(("nic", "is_reset"), [("nvidia", True), ("broadcom", False), ("pensando", False)])
@@ -88,15 +96,3 @@ def test_azure_is_told_the_maker_and_no_category_of_nvidias(tmp_path):
 def test_the_node_itself_refuses_nvidias_remedies(tmp_path, remedy):
     result = modules.call(drill_of(tmp_path).cluster, NODE, "_repair_remedy", {"remedy": remedy})
     assert result["problem"] == f"{remedy} does not apply to AMD's GPUs"
-
-
-def test_a_reset_of_the_whole_board_may_take_ten_minutes(tmp_path, monkeypatch):
-    limits = []
-
-    def run(machine, argv, seconds, plain=SimulatedMachine.run):
-        limits.extend([seconds] * ("--gpureset" in argv))
-        return plain(machine, argv, seconds)
-
-    monkeypatch.setattr(SimulatedMachine, "run", run)
-    drill_of(tmp_path, planted("amdgpu_reset", gpu=1, part="gpu_state"), repair_reason="a slow job").finish()
-    assert limits == [600]
