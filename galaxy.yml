@@ -23,6 +23,8 @@ build_ignore:
   - fabric-repairs
   - fabric-runs
   - railcheck
+  - rehearsal
+  - roce-demo
   - tests
   - Makefile
   - hatch_build.py

@@ -24,6 +24,7 @@ BLOCKS = {
     "acceptance.md": 2,
     "work-orders.md": 2,
     "bundles.md": 1,
+    "roce.md": 1,
     "switches.md": 1,  # .ci/run installs the same for tests/labs.
     "triage.md": 1,
     "repair.md": 2,
@@ -107,6 +108,12 @@ def test_configure(tmp_path, typed):
     [run] = typed(undoing, {"20270114T021500Z-9f3a": done["run"]})
     assert (planned["outcome"], done["outcome"]) == ("planned", "done")
     assert "PLANNED: 1 node planned" in said(run) and "- * - memlock unlimited" in said(run)
+
+
+@pytest.mark.long
+def test_roce(typed):
+    _, run = typed("railcheck examples\n" + blocks("docs/roce.md")[0])
+    assert run.code == 2 and " ".join(blocks("docs/roce.md", "text")[0].split()) in said(run), run.output
 
 
 @pytest.mark.long
