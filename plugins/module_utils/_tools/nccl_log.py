@@ -59,8 +59,8 @@ class HostLog(_WithLibfabric):
 def messages(text: str) -> Iterator[tuple[str, str, str, str]]:
     """Host, process, level and text. Ranks write to one pipe, so a line can hold several."""
     for line in text.splitlines():
-        if "NCCL " in line:
-            parts = HEADER.split(line)
+        if headers := line.count("NCCL INFO ") + line.count("NCCL WARN "):
+            parts = HEADER.split(line, headers)  # Searching the last message for one more is slow.
             yield from zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4])
 
 

@@ -26,7 +26,7 @@ _OF_A_JOB = re.compile(
     rb"[NR]CCL (?:INFO|WARN|version|[Ee]rror)|nccl\w+Error|\[rank\d|Traceback \(most recent|ProcessGroup"
     rb"|torch[./]distributed|c10d|[Gg]loo|srun: |slurmstepd|mpirun|CUDA (?:error|out of|initialization)"
     rb"|ray\.exceptions|terminate called|Test (?:NCCL|CUDA|HIP) failure"
-    rb"|lost communication with a remote|MPI_ABORT"
+    rb"|Detected kernel version|lost communication with a remote|MPI_ABORT"
     rb"|UCX +(?:ERROR|WARN)|PMIX ERROR|Open MPI|nvshmem|DeepEP|\[(?:launch|runner)\.py:\d"
     rb"|pynccl|vLLM is using nccl|GLOBAL_RANK: \d|backend[ =]nccl|\[INFO\] \[comm\.py|external/xla/"
     rb"|(?i:\b(?:epoch|step|iter(?:ation)?)\b[ :=\[]{1,3}\d[\s\S]{0,200}?\bloss\w{0,12}'?[ :=]{1,3}\d)"

@@ -31,7 +31,8 @@ class Symptom(NamedTuple):
 ENDS_EARLY = Symptom(
     "The log has no known error, and ends before the job has done any work",
     "If the job went on, nothing here is wrong. If it hangs there on one node, try NCCL_P2P_DISABLE=1: if "
-    "that helps, ACS, the IOMMU or the driver blocks the path between GPUs. Across nodes, a rank has not "
+    "that helps, ACS, the IOMMU or the driver blocks the path between GPUs. With NVSwitches, try "
+    "NCCL_NVLS_ENABLE=0 for Fabric Manager. Across nodes, a rank has not "
     "started, or NCCL chose an interface that the others cannot reach: set NCCL_SOCKET_IFNAME, and check "
     "the firewall. If it runs with NCCL_IB_DISABLE=1, check NCCL_IB_HCA and the GID, and test the adapters "
     "with ib_write_bw. If py-spy dump shows the ranks in different calls, it is the job's own code.",
@@ -141,7 +142,12 @@ _BY_WORDS = {
         "longer than the timeout (data, evaluation, a checkpoint), ran out of memory or crashed, or the "
         "network failed. The first error of any rank says which: give all their logs.",
     ),
-    r"ChildFailedError|ProcessRaisedException|MPI_ABORT was invoked": Symptom(
+    r"Failed to execute operation \w+ from rank|Proxy Call to rank": Symptom(
+        "NCCL's proxy thread could not set up a connection",
+        "It only passes on an error. The GPU's memory or /dev/shm is full, ulimit -l is too low, or the "
+        "adapter refused a queue pair. With NCCL_DEBUG=WARN, the line before it says which.",
+    ),
+    r"ChildFailedError|ProcessRaisedException|MPI_ABORT was invoked|closing signal SIGTERM": Symptom(
         "A rank failed, and its launcher ended the others",
         "This is only the launcher's report. The rank's own error is above it, or in that rank's file: give "
         "the whole log. If there is none, look for oom-kill in the node's dmesg.",

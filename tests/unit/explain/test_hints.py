@@ -150,6 +150,12 @@ Failed status 12: wr_id 0 syndrom 0x81 | path_failure | GID
 Loading HCA driver and Access Layer: [FAILED] | module_not_loaded | initramfs
 mlx5_core 0000:03:00.0: CREATE_QP(0x500) op_mod(0x0) failed, status bad parameter | not_measured | mlxconfig
 nvidia 0000:41:00.0: Unable to change power state from D3cold to D0 | gpu_lost | power-cycle
+NCCL WARN NET/IB : Got completion with error 5, opcode 0, len 0 | no_known_cause | already failed
+[c10d] recvValue failed on SocketImpl(fd=3): failed to recv, got 0 bytes | not_measured | first node
+The InfiniBand retry count between two MPI processes has been exceeded. | path_failure | MTU
+slurmd: error: Waiting for gres.conf file /dev/nvidia0 | not_measured | nvidia-persistenced
+amdgpu 0000:03:00.0: amdgpu: SMU: I'm not done with your previous command | gpu_needs_reset | runpm
+[  912.123456] EDAC MC0: 1 UE memory read error on DIMM#0 | not_measured | ras-mc-ctl
 NVRM: Xid (PCI:0000:41:00): 43, pid=1, name=python | application_error | Do not drain
 """
 

@@ -30,8 +30,9 @@ _PRIVATE = (
     r"(?:(?:docker|virbr|br-|veth|cni|flannel|cali|tun|tailscale|usb|lxc|idrac)[\w.-]*:|\w+:169\.254\.)"
 )
 _USING = r"(?:Bootstrap ?: Using|; OOB|NET/Socket ?: Using) "
+_HAS_THE_ERROR = r"\wError: |Watchdog caught"
 _SLOW = "On one node that does not matter. Across nodes the job is many times slower than with RDMA"
-_AT_THE_END = r"[^\n]*\s*\Z"
+_AT_THE_END = r"[^\n]{0,200}\s{0,50}\Z"
 
 # The most telling comes first.
 HINTS = [
@@ -123,12 +124,12 @@ HINTS = [
         unless="NCCL INFO",
     ),
     Hint(
-        "shared_memory", r"NCCL INFO \S*shm\w*\.(?:h|cc):\d+ -> 2", "NCCL's shared memory failed",
+        "shared_memory", r"NCCL INFO \S{0,200}shm\w{0,9}\.(?:h|cc):\d+ -> 2", "NCCL's shared memory failed",
         "Run df /dev/shm in the container, and give it --shm-size or --ipc=host. NCCL_SHM_DISABLE=1 "
         "confirms it.",
     ),
     Hint(
-        "verbs", r"NCCL INFO \S*(?:net_ib|ibvwrap)\S*:\d+ -> 2", "NCCL's RDMA transport failed",
+        "verbs", r"NCCL INFO \S{0,200}(?:net_ib|ibvwrap)\S{0,30}:\d+ -> 2", "NCCL's RDMA transport failed",
         "Check ulimit -l inside the job, NCCL_IB_HCA and NCCL_IB_GID_INDEX. NCCL_IB_DISABLE=1 confirms it.",
     ),
     Hint(
@@ -147,6 +148,20 @@ HINTS = [
         "That is harmless if all ranks do so, as in an evaluation. If only some do, as when their samples "
         "skip an encoder or an expert, the ranks wait in different collectives. ZeRO-2 confirms it.",
         also_later=True,
+    ),
+    Hint(
+        "watchdog", r"Received a dump signal|detected by watchdog at work",
+        "PyTorch's watchdog saw a collective fail on some rank",
+        "The ranks got out of step, one was busy for longer than the timeout or died, or the network failed. "
+        "Give all ranks' logs: the one that reports no timeout kept the others waiting.",
+        unless=_HAS_THE_ERROR, also_later=True,
+    ),
+    Hint(
+        "store_lost", r"\[c10d\] (?:recvValue|sendBytes) failed|failed to send a keep-alive heartbeat",
+        "a rank lost the store on the first node",
+        "That node ended first, by finishing, crashing or running out of memory, or the network to it "
+        "failed. Read its log.",
+        unless=_HAS_THE_ERROR, also_later=True,
     ),
     Hint(
         "barrier_device", r"devices? used by this process (?:is|are) currently unknown",

@@ -150,7 +150,8 @@ ENTRIES = [
         ],
         "could not be started", "job_environment", Tier.EXCEPTION,
         "Fix what the launcher names, and start hostname in the same way to test it. mpirun needs SSH "
-        "without a password, the same Open MPI on the PATH of every node, and no firewall between them.",
+        "without a password and the same Open MPI on every node. srun needs slurmd to run there, and the "
+        "nodes' names to resolve. Both need the firewall to be open.",
         survivable=True,
     ),
     Entry(

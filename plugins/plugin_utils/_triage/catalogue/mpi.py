@@ -12,12 +12,12 @@ ENTRIES = [
             r"received unexpected process identifier", r"mca_btl_tcp_endpoint_\w+\] connect\(\) to ",
             r"unable to complete a TCP connection", r"accepted a TCP connection from what appears",
             r"does not know how to route a message", r"unable to establish a communication connection to",
-            r"detected an inbound MPI TCP connection request",
+            r"detected an inbound MPI TCP connection request", r"HYDU_sock_connect .{0,80}unable to connect",
         ],
         "could not reach a peer with MPI", "ranks_cannot_connect",
         advice="Open MPI chose an interface that the peer does not share, such as a container bridge, or a "
         "firewall is in the way. Name a shared interface with --mca btl_tcp_if_include and "
-        "oob_tcp_if_include. If it still fails, test the address and port with nc.",
+        "oob_tcp_if_include (MPICH: -iface). If it still fails, test the address and port with nc.",
         also_after_a_loss=True, blames_reporter=False,
     ),
     Entry(
@@ -96,11 +96,24 @@ ENTRIES = [
     ),
     Entry(
         "openib", "Open MPI",
-        [r"error initializing an OpenFabrics device", r"No OpenFabrics connection schemes reported"],
+        [r"error initializing an OpenFabrics device", r"No OpenFabrics connection schemes reported",
+         r"No preset parameters were found for the device"],
         "could not use Open MPI's old openib transport", "job_environment", Tier.ABSENCE,
         "It does not know newer adapters, and MPI goes on without it. Use --mca pml ucx --mca btl ^openib. "
         "NCCL does not depend on it.",
         survivable=True, usually_harmless=True,
+    ),
+    Entry(
+        "openib_ports", "Open MPI", [r"OpenFabrics device found"],
+        "found RDMA adapters without an active port", "job_environment", Tier.ABSENCE,
+        "MPI goes on over TCP. If ibstat shows a port as Initializing, start a subnet manager, and if it is "
+        "Down, check its cable. If the adapters are not meant to be used, pass --mca btl ^openib.",
+        survivable=True, usually_harmless=True,
+    ),
+    Entry(
+        "openib_retries", "Open MPI", [r"InfiniBand retry count between two MPI", r"RETRY EXCEEDED ERROR"],
+        "got no answer from a peer's adapter", "path_failure", Tier.TRANSFER,
+        also_after_a_loss=True, blames_reporter=False,
     ),
     Entry(
         "ucx_limit", "UCX", [r"Please set max locked memory \(ulimit -l\)"],

@@ -250,11 +250,14 @@ ENTRIES = [
 SUBSYSTEMS = [
     (
         r"NET/OFI|_ofi_", "the libfabric plugin",
-        "Run fi_info in the job's environment, and set FI_LOG_LEVEL=warn.",
+        "The job lacks the adapters' devices or locked memory, or the plugin does not fit its libfabric or "
+        "NCCL. Run fi_info and ulimit -l in the job's environment, and set FI_LOG_LEVEL=warn.",
     ),
     (
         r"NET/(?:IB|MLX5)|net_ib|ibvwrap|ib_plugin|mlx5dv|\bibv_", "NCCL's RDMA transport",
-        "If the job runs with NCCL_IB_DISABLE=1, test the adapters with ib_write_bw.",
+        "The job's rdma-core does not fit the driver, the adapter lacks a feature (try NCCL_ECE_ENABLE=0), "
+        "the port or the GID is wrong, or ulimit -l is too low. If the job runs with NCCL_IB_DISABLE=1, "
+        "test the adapters with ib_write_bw inside it.",
     ),
     (
         r"nvls|mnnvl", "NCCL's NVLink multicast",
@@ -263,11 +266,16 @@ SUBSYSTEMS = [
     (r"coll_net|sharp", "SHARP", "Try the job with NCCL_COLLNET_ENABLE=0."),
     (r"\bshm", "NCCL's shared memory", "Check df /dev/shm, and try the job with NCCL_SHM_DISABLE=1."),
     (r"transport/p2p", "NCCL's transport between GPUs", "Try the job with NCCL_P2P_DISABLE=1."),
-    (r"socket|bootstrap|os/linux", "NCCL's sockets", "Check NCCL_SOCKET_IFNAME, and the peer's log."),
+    (
+        r"socket|bootstrap|os/linux", "NCCL's sockets",
+        "NCCL chose an interface that is down or that the peers cannot reach, a firewall is in the way, or a "
+        "peer ended first. Check NCCL_SOCKET_IFNAME, and the peer's log.",
+    ),
     (r"graph/", "NCCL's topology", "Compare NCCL_TOPO_DUMP_FILE on the nodes."),
     (
         r"nvmlwrap|cudawrap|rocmwrap|smi_wrap", "the GPU driver",
-        "Check that the job can run nvidia-smi or amd-smi.",
+        "A GPU is lost, the container lacks the driver's libraries or hides some GPUs, or this NCCL is too "
+        "old for MIG or WSL. Run nvidia-smi or amd-smi inside the job, and then on the node.",
     ),
     (r"alloc|mem_manager|register", "NCCL's buffers", "Check the free GPU and host memory, and ulimit -l."),
     (r"proxy", "NCCL's proxy thread", "It usually passes on another error: run with NCCL_DEBUG=INFO."),

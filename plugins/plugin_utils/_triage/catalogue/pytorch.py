@@ -22,10 +22,10 @@ _LOOK_AT_THE_PEER = (
 ENTRIES = [
     Entry(
         "gloo_interface", "Gloo",
-        [r"Unable to find (?:address|interface) for"],
+        [r"Unable to find (?:address|interface) for", r"unsupported gloo device"],
         "found no address for Gloo to use", "job_environment",
         advice="Set GLOO_SOCKET_IFNAME to an interface that ip -br addr shows on every node. Without it, the "
-        "node's own name must resolve to its address.",
+        "node's own name must resolve to its address. On Windows, some PyTorch builds have no Gloo device.",
     ),
     Entry(
         "gloo_families", "Gloo", [r"ss1\.ss_family == ss2\.ss_family"],

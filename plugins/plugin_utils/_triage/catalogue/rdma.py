@@ -129,7 +129,12 @@ ENTRIES = [
         ],
         "got a completion error", "rdma_error", Tier.TRANSFER, blames_reporter=False,
     ),
-    Entry("flush", _VERBS, [], "got a flush error (status 5)"),
+    Entry(
+        "flush", _VERBS, [], "got a flush error (status 5)",
+        advice="The queue pair had already failed: the peer died, a link dropped, or an earlier transfer got "
+        "another status, such as 12 for a wrong GID or route, or 4 for ACS. Look for that in all ranks' "
+        "logs, and for link events in dmesg.",
+    ),
     Entry(
         "link_drop", _VERBS, [rf"{_DEVICE}Got (?:non-fatal )?async [a-z ]*event ?: port error"],
         "lost its link", "flapping_link", Tier.LINK, blames_reporter=False,

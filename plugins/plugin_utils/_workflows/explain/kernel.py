@@ -49,7 +49,8 @@ _WORDS = re.compile(
     "nvrm|nvidia|nv_peer|nvswitch|nvlink|fabric.?manager|xid|amdgpu|kfd|mlx|infiniband|ib_|rdma|opensm|osm_"
     "|subnet up|carrier|: port: |multicast|killed process|linux version|-- boot|-- reboot|pcie bus"
     "|aer: |dpc: |sr-iov| vfs |panic|bug: |hardware error|machine check|blocked for|dmar: |io_page_fault"
-    "|-fs error|i/o error|soft lockup|segfault|pciehp|: bar |bnxt|transmit timeout|uvm "
+    "|-fs error|i/o error|soft lockup|segfault|pciehp|: bar |bnxt|transmit timeout|uvm |edac |memory "
+    "failure|efa "
 )
 _HARMLESS = re.compile(
     r"S?Xid \([^()]{1,40}\): \d|verification failed|taint|[Cc]ommand line|insufficient power|audit"

@@ -37,7 +37,8 @@ _IF_IT_STOPS = {
     "perftest": "If the paste is whole, the test hung or was killed there. Compare the MTUs of both ports "
     "and of the switches, and read the other end's output.",
     "nccl_tests": "If the paste is whole, the test hung or was killed there. If it runs with "
-    "NCCL_P2P_DISABLE=1, ACS, the IOMMU or the driver blocks the path between GPUs. Across nodes, check "
+    "NCCL_P2P_DISABLE=1, ACS, the IOMMU or the driver blocks the path between GPUs. If it runs with "
+    "NCCL_NVLS_ENABLE=0, reset the GPUs and restart Fabric Manager. Across nodes, check "
     "NCCL_SOCKET_IFNAME, MPI's interface and the firewall. If it runs with NCCL_IB_DISABLE=1, test the "
     "adapters with ib_write_bw, and check NCCL_IB_HCA and the GID.",
 }

@@ -138,6 +138,24 @@ DRIVER = [
         "tested.",
     ),
     Message(
+        r"amdgpu.*SMU: (?:I'm not done with your previous command|No response|response:0xFFFFFFFF)", "fail",
+        "gpu_needs_reset", "the GPU's power controller does not answer",
+        "Its firmware hung, or the GPU did not wake from power saving. Reboot, update amdgpu and its "
+        "firmware, and try amdgpu.runpm=0. If it is always the same GPU, check its power and its slot.",
+        follows=True,
+    ),
+    Message(
+        r"nvidia-modeset: ERROR: GPU:\d+: (?:Error while waiting for GPU|Idling display engine timed out)",
+        "fail", "gpu_needs_reset", "the GPU does not answer the display driver",
+        f"An Xid before it has the cause. {OF_A_STUCK_GPU}", follows=True,
+    ),
+    Message(
+        r"nvidia-nvlink: Unregistered", "unknown", "not_measured", "the GPU driver was unloaded",
+        "Somebody removed it, or it could not take any GPU, as when nouveau or vfio-pci holds them or they "
+        "got no PCI address. The NVRM lines before this one say which.",
+        beside=r"\A(?![\s\S]*Linux version )", undone_by="NVRM: loading NVIDIA", follows=True,
+    ),
+    Message(
         r"kfd.*PCI rejects atomics|amdgpu.*PCIE atomic ops is not supported", "warn", "pcie_link_degraded",
         "the GPU's slot has no PCIe atomics",
         "RCCL needs them. Use a slot of the CPU and not of the chipset, or pass them into the virtual "
@@ -224,6 +242,26 @@ TOOLS = [
         "If nvidia-smi -L lacks one too, a GPU is lost: look for an Xid in dmesg. If it lists all, slurmd "
         "started before the driver had made /dev/nvidia*, or gres.conf is wrong: slurmd -G shows which.",
     ),
+    Message(
+        r"configured to autodetect (?:nvml|rsmi) functionality, but|Waiting for gres\.conf file"
+        r"|can't stat gres\.conf file",
+        "unknown", "not_measured", "slurmd cannot find the node's GPUs",
+        "Slurm was built without NVML, or slurmd started before the driver had made /dev/nvidia*. If those "
+        "files exist, rebuild it with NVML or list the GPUs in gres.conf. Otherwise start "
+        "nvidia-persistenced first.",
+    ),
+    Message(
+        r"couldn't find libnvidia-ml\.so", "fail", "driver_unusable", "the driver's library is missing",
+        "In a container, start it with the NVIDIA runtime and the capability 'utility'. On the node, install "
+        "the driver's libraries again, and run ldconfig.",
+    ),
+    Message(
+        r"^GPU \S+ is currently in use by another process", "unknown", "not_measured",
+        "the GPU cannot be reset while a process has it open",
+        "fuser -v /dev/nvidia* lists them. Stop the jobs, DCGM, nvidia-persistenced, Fabric Manager and any "
+        "display server, or reboot.",
+    ),
+    Message(r"^\s*GPU \d+: FAULTY", "fail", "gpu_computes_wrongly", "gpu-burn got wrong results on a GPU"),
     Message(
         r"GPU \d+'s NvLink link \d+ is currently down", "unknown", "nvlink_down", "DCGM finds NVLinks down",
         "A PCIe card without a bridge has none up, and nothing is wrong with it. With a bridge, check that "

@@ -57,6 +57,13 @@ KERNEL = [
         follows=True,
     ),
     Message(
+        r"EDAC \w+: \d+ UE |mce: \[Hardware Error\]|Memory failure: 0x", "unknown", "not_measured",
+        "the CPU or the host's memory logged a hardware error",
+        "ras-mc-ctl --errors or the BMC's log names the DIMM or the CPU. If it is uncorrected or repeats, "
+        "drain the node and have that part replaced.",
+        follows=True,
+    ),
+    Message(
         r"[Oo]ut of memory: Killed process", "warn", "host_out_of_memory",
         "the kernel killed a process for lack of memory",
     ),

@@ -92,6 +92,13 @@ DRIVER = [
         follows=True,
     ),
     Message(
+        r"(?:mlx\d|\befa ).*(?:umem.get failed|Failed to pin|process command REG_MR)", "unknown",
+        "not_measured", "the adapter could not register a program's memory",
+        "With error 12, ulimit -l or the adapter's own limit is reached. With 14, it was GPU memory and "
+        "nvidia-peermem is not loaded, or a buffer that had been freed.",
+        follows=True,
+    ),
+    Message(
         r"\bib\w{1,12}: transmit timeout: latency", "warn", "rdma_error", "IPoIB stopped sending",
         "The link or a switch beyond it is stuck or congested, or the adapter lost an interrupt. If ibstat "
         "shows the port as active and PortXmitWait in perfquery does not rise, update the firmware and "
@@ -196,7 +203,7 @@ TOOLS = [
         "Ethernet: name an InfiniBand port with -C and -P.",
     ),
     Message(
-        r"sminfo: iberror: .*query|_do_madrpc failed; dport", "unknown", "tool_cannot_ask",
+        r"sminfo: iberror: .*query|_do_madrpc(?: failed; dport|: recv failed)", "unknown", "tool_cannot_ask",
         "a query over InfiniBand got no answer",
         "If ibstat shows the port as Initializing, no subnet manager runs: start OpenSM. If it is Down, "
         "check the cable. If it is Active, the other end is down, or does not run its server as ibping "
@@ -284,6 +291,12 @@ TOOLS = [
         "Read the output of the other end, which has the error. If it has none, the two ends differ in "
         "perftest's version or options.",
         follows=True,
+    ),
+    Message(
+        r"[Dd]evice doesn't support LINK_TYPE", "unknown", "not_measured",
+        "this adapter's link layer cannot be changed",
+        "It is a model for Ethernet only, has no such port, or is a virtual function. Compare its part "
+        "number from mlxfwmanager with the data sheet.",
     ),
     Message(
         r"PSID mismatch", "unknown", "tool_cannot_ask", "the firmware is for another board",
