@@ -107,7 +107,7 @@ def by_host(found: Iterable[tuple[str, str, str, str]]) -> dict[str, HostLog]:
                 warnings=[],
             )
         log, known = hosts[host], devices.setdefault((host, process), {})
-        if channel := _CHANNEL.search(message):
+        if " via " in message and (channel := _CHANNEL.search(message)):
             log["sockets"] |= channel[1] == "Socket"
             log["gpudirect"] = bool(channel[3]) and log["gpudirect"] is not False
             log["used"] += [
@@ -141,11 +141,12 @@ def is_libfabric(network: str | None) -> bool:
 
 
 def _note(log: HostLog, known: dict[str, list[str]], level: str, message: str) -> None:
-    if re.match(r"NET/IB ?: Using ", message):
+    if message.startswith(("NET/IB : Using ", "NET/IB: Using ")):
         for index, ports in _devices(message.partition(" OOB ")[0]).items():
             known[index] = list(ports)
             log["offered"].update(ports)
-    elif fused := re.search(r"Made virtual device \[(\d+)\] name=(\S+)", message):
+        return
+    if fused := re.search(r"Made virtual device \[(\d+)\] name=(\S+)", message):
         known[fused[1]] = list(dict.fromkeys(map(sysfs_name, fused[2].split("+"))))
     elif network := re.match(r"Using (?:internal )?[Nn]etwork (.+)", message):
         log["network"] = network[1].strip()

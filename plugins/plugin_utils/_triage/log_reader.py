@@ -162,7 +162,7 @@ class _Reader:
                 self.set_up_began = self.set_up_began or self.set_up_ended or b"Init START" in block
                 self.set_up_ended = self.set_up_ended or b"Init COMPLETE" in block
                 self.sizes.add_logged(block)
-                yield from self._setup(block, path)
+                yield from self._setup(block, str(path))
                 yield from self._channels(block)
             self.recognised = self.recognised or b"NCCL WARN" in block or b"CCL version" in block
             self._note_work(block)
@@ -201,7 +201,7 @@ class _Reader:
         self._seen.add(key)
         return new
 
-    def _setup(self, block: bytes, path: Path) -> Iterator[_Message]:
+    def _setup(self, block: bytes, file: str) -> Iterator[_Message]:
         for found in _SETUP.finditer(block):
             start, end = _around(block, found.start())
             # Each communicator of a process repeats its rank, with another address.
@@ -210,13 +210,14 @@ class _Reader:
                 line = records.text_of(block[start:end])
                 messages = list(nccl_log.messages(line))
                 for index, (name, process, level, message) in enumerate(messages, start=1):
-                    host = self.processes.note(name, process, message, line if index == 1 else "", path)
+                    host = self.processes.note(name, process, message, line if index == 1 else "", file)
                     if "abled for HCA" in message:
                         self.adapters.setdefault(host, set()).add("Enabled" in message)
                     # A list of ports that the next message cut short would pass for a node with fewer.
                     is_whole = index == len(messages) or " OOB " in message
-                    # Only its list of adapters is a process's own.
-                    if is_whole and ("[" in message or self._is_new(hash((host, message)))):
+                    # Of a process's own messages, only its list of adapters says more about the transport.
+                    told = (host, "a rank" if found[1] and len(messages) == 1 else message)
+                    if is_whole and ("[" in message or self._is_new(hash(told))):
                         yield host, process, level, message
 
     def _channels(self, block: bytes) -> Iterator[_Message]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from functools import cached_property, lru_cache
-from pathlib import Path
 
 from ...module_utils._secrets import masked_value
 from ...module_utils._tools.nccl_log import spliced_names
@@ -71,11 +70,11 @@ class Processes:
         known = self._hosts_of.get(process or "", set())
         return min(known) if len(known) == 1 else None
 
-    def note(self, name: str, process: str, message: str, line: str, path: Path) -> str:
+    def note(self, name: str, process: str, message: str, line: str, file: str) -> str:
         """Take in one of NCCL's messages, and return its host."""
         host, task = self.host(name, process), task_of(line)
         theirs = self.settings.setdefault(host, {})
-        self.file_hosts.setdefault(str(path), set()).add(host)
+        self.file_hosts.setdefault(file, set()).add(host)
         if task is not None:
             self.task_hosts[task] = host
         if " nranks " in message and (found := _RANK.search(message)):
