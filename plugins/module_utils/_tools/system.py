@@ -24,6 +24,7 @@ _AGENTS = {"slurmd": "slurm", "kubelet": "kubernetes"}
 
 class _OfNewerFacts(TypedDict, total=False):
     serial: str | None
+    rdma_drivers: dict[str, str | None]
 
 
 class Host(_OfNewerFacts):
@@ -50,6 +51,7 @@ def read_host(probe: Probe) -> Host:
     now = machine.now()
     uptime = number((machine.read("/proc/uptime") or "").partition(" ")[0])
     launcher = next((name for name in JOB_LAUNCHERS if name in probe.processes), None)
+    drivers = {each.driver: machine.read(f"/sys/module/{each.driver}/version") for each in NICS}
     return Host(
         hostname=machine.read("/proc/sys/kernel/hostname"),
         product=machine.read("/sys/class/dmi/id/product_name"),
@@ -62,7 +64,8 @@ def read_host(probe: Probe) -> Host:
         uptime_seconds=uptime,
         kernel=machine.read("/proc/sys/kernel/osrelease"),
         nvidia_driver=machine.read("/sys/module/nvidia/version"),
-        rdma_driver=_rdma_driver(machine),
+        rdma_driver=_rdma_driver(machine, drivers),
+        rdma_drivers=drivers,
         memlock_bytes=locked_memory_limit(machine, probe.processes[launcher][0] if launcher else "self"),
         memlock_process=launcher or "login",
         iommu=_iommu_mode(machine),
@@ -77,14 +80,13 @@ def unknown_host() -> Host:
     return cast(Host, {**blank, "virtual": False, "root": False, "time": 0.0, "memlock_process": "login"})
 
 
-def _rdma_driver(machine: Machine) -> str | None:
-    """Its version. Of several makers, that with the most devices has the rails."""
-    versions = {each: machine.read(f"/sys/module/{each.driver}/version") for each in NICS}
-    if any(versions[each] for each in NICS[1:]):
+def _rdma_driver(machine: Machine, versions: dict[str, str | None]) -> str | None:
+    """Of several makers, the version of that with the most devices."""
+    if any(versions[each.driver] for each in NICS[1:]):
         with contextlib.suppress(OSError):  # The reader of ports reports it.
             makers = [vendor_of_device(machine, name) for name in rdma_sysfs.devices(machine)]
-            return versions[max(NICS, key=makers.count)]
-    return versions[NICS[0]]
+            return versions[max(NICS, key=makers.count).driver]
+    return versions[NICS[0].driver]
 
 
 def _serial(machine: Machine) -> str | None:

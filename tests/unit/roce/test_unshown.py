@@ -109,3 +109,11 @@ def test_a_link_that_drops_between_two_readings_is_not_blamed_on_the_inventory()
 def test_the_limit_on_the_class_of_cnps_is_no_fault_under_pfc_on_every_priority():
     report = validate_fabric(fault("pfc_everywhere", rail=1), nic="pensando", **SHAPE)
     assert [each["cause"] for each in report["diagnoses"]] == ["nic_extra_pfc"]
+
+
+def test_the_rails_driver_is_compared_where_storage_cards_outnumber_them():
+    evidence = collect(cluster(nic="pensando", storage_cards=2, **SHAPE))
+    evidence[0]["facts"]["host"]["rdma_drivers"]["mlx5_core"] = "5.8"
+    evidence[1]["facts"]["host"]["rdma_drivers"]["ionic"] = "1.0"
+    drifts = (each for each in report_on(evidence)["findings"] if each["cause"] == "version_drift")
+    assert [(each["host"], each["observed"]) for each in drifts] == [("su1-n2", "1.0")]

@@ -141,7 +141,8 @@ CAUSES = [
     Cause(
         "slow_rail_or_route", "A rail or its leaf's uplinks are slow", "network",
         "It could be either, so do not drain yet. Run isolate_fault again with another idle node of the "
-        "same leaf, which tells them apart.",
+        "same leaf, which tells them apart. If all its partners are on one other leaf, it can also be that "
+        "leaf's uplinks.",
         part="link", confidence="low", shared=True,
     ),
     Cause(

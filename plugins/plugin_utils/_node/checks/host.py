@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ....module_utils._vendors.known import vendor_of
 from ..node import Node
 from ..norms import trait
 from ..registry import PASS, Results, check, not_installed, or_pass, unknown, unread, warn
@@ -72,7 +73,9 @@ def versions(node: Node) -> Iterator[tuple[str, str | None]]:
     yield "nvidia_driver", (nvidia["driver"] if nvidia else None) or host["nvidia_driver"]
     if amd := node.facts.get("amd"):
         yield "amd_driver", amd["driver"]
-    yield "rdma_driver", host["rdma_driver"]
+    # Storage cards of another maker can outnumber the rails.
+    maker, by_name = next((vendor_of(port) for _, port in node.rails), None), host.get("rdma_drivers")
+    yield "rdma_driver", by_name.get(maker.driver) if maker and by_name else host["rdma_driver"]
     yield "kernel", host["kernel"]
 
 
