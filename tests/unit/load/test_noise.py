@@ -88,3 +88,19 @@ def test_nvlink_on_most_hgx_boards_is_not_the_racks_fault():
     down = fault("nvlink_down", "su1-n[1-3]", gpu=1)
     [report] = judged(down, seed=[1], noise=0.01, benchmarks=["nccl"], nodes="su1-n[1-4]", hardware="h200")
     assert blamed(report) == [("fail", "nvlink_down", f"su1-n{n}", "GPU1") for n in (1, 2, 3)]
+
+
+@pytest.mark.parametrize(("share", "noise", "causes"), [(1, 0.05, []), (0.91, 0.005, ["slow_cluster"])])
+def test_a_few_nodes_just_under_the_floor_are_measured_again(share, noise, causes):
+    given = {
+        "seed": [403],
+        "noise": noise,
+        "benchmarks": ["gemm"],
+        "hardware": "gb300",
+        "nodes": "su1-n[1-4]",
+    }
+    [report] = judged(fault("slow_gpu", "su1-n[1-4]", gpu=1, share=share), **given)
+    assert ([each["cause"] for each in report["diagnoses"]], report["benchmarks"]["rounds"] > 1) == (
+        causes,
+        True,
+    )

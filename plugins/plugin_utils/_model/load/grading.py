@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import inf
+from statistics import median_low
 from typing import Literal, NamedTuple
 
 from ..._node.grouping import group_by
@@ -22,6 +23,7 @@ _BASELINE_FLOOR = 0.9
 _LATENCY_GAP = 0.35
 # With this many hosts all below the floor, a few bad ones cannot be the reason.
 MANY_HOSTS = 8
+_RESULTS_OF_A_SLOW_CLUSTER = 16
 _LEAST_MET = 4  # A host and its partners.
 
 # `broken` ran and gave no result. `unrun` tells nothing about its hosts.
@@ -50,6 +52,12 @@ class Series(NamedTuple):
     @property
     def median(self) -> float | None:
         return self.scatter.middle
+
+    @property
+    def may_be_slow_by_chance(self) -> bool:
+        """A few results can all be just under a floor."""
+        is_near = (self.median or 0) >= (self.floor or 0) * (1 - self.scatter.most_noise)
+        return self.all_slow and is_near and len(self.trials) < _RESULTS_OF_A_SLOW_CLUSTER
 
 
 class Graded(NamedTuple):
@@ -161,6 +169,8 @@ def _series(trials: list[Trial], nodes: Mapping[str, BenchmarkNode], standard: S
     above = [trial for trial in measured if not _is_below(trial, floor)]
     scatter = scatter_of(measured, above)
     all_slow = _is_slow_throughout(scatter, above, floor) and _well_mixed(measured, len(nodes))
+    if all_slow and case.scope == "node":  # The scatter's middle is that of each node's first run.
+        all_slow = median_low(trial.value or 0 for trial in measured) < (floor or 0)
     return Series(limits, baseline, floor, scatter, all_slow, trials, bool(agreed))
 
 

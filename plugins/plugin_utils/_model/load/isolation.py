@@ -84,11 +84,13 @@ class Isolation:
             )
         if case.scope == "node" and self.group_results:
             self.wanted_groups += [
-                (host,) for host in self._ahead() if self.attempts[host] < _MOST_RUNS_ALONE
+                (host,) for host in self._to_confirm() if self.attempts[host] < _MOST_RUNS_ALONE
             ]
 
-    def _ahead(self) -> list[str]:
-        """The nodes that may be the only healthy ones."""
+    def _to_confirm(self) -> list[str]:
+        """The nodes that may be the only healthy ones, or all if they may have been slow by chance."""
+        if any(result.trials[0].series.may_be_slow_by_chance for result in self.group_results):
+            return sorted(self.of)
         leads = {result.trials[0].series.scatter.ahead for result in self.group_results}
         return sorted(host for hosts in leads for host in hosts if host in self.of)
 
