@@ -24,6 +24,7 @@ _HOLD_FACTOR, _HOLD_MARGIN_MINUTES = 1.5, 30
 
 
 class NextRound(NamedTuple):
+    so_far: Analysis
     label: str
     cases: list[Case]
     alone: set[str]
@@ -51,14 +52,14 @@ def next_round(campaign: Campaign, options: LoadOptions, screens: Sequence[Scree
         if found:
             cases, labels, optional = cases + found, [*labels, screen.name], screen.optional
             break
-    return NextRound(" and ".join(labels), cases, again.alone, stages, optional)
+    return NextRound(analysis, " and ".join(labels), cases, again.alone, stages, optional)
 
 
 def seconds_after(
     planned: NextRound, campaign: Campaign, options: LoadOptions, screens: Sequence[Screen]
 ) -> float:
     """What the later rounds usually take, if nothing more turns out to be slow."""
-    analysis, done = Analysis(campaign, options.standard), {*campaign.stages, *planned.stages}
+    analysis, done = planned.so_far, {*campaign.stages, *planned.stages}
     nodes = [node for host, node in campaign.nodes.items() if host not in campaign.untested]
     return sum(
         Round(list(screen.cases(analysis, nodes, options)), campaign.nodes, options).usual_seconds

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 from .._model.load.analysis import Analysis
@@ -36,37 +36,45 @@ def follow_ups(analysis: Analysis) -> FollowUps:
                 planned.add(test.case, hosts, alone=True)
         for host in sorted(test.wanted_partners | _unmeasured(test)):
             wanting.setdefault(host, []).append(test)
-    index = {host: number for number, host in enumerate(analysis.nodes)}
     for host, tests in wanting.items():
         if host in planned.group_of:
             continue
         first = tests[0]
-        candidates = (other for other in first.pool if other != host and other not in planned.group_of)
-        fitting = [other for other in candidates if _may_meet(first, host, other)]
-
-        def merit(other: str, host: str = host, tests: list[Isolation] = tests) -> tuple[object, ...]:
-            test, nodes = tests[0], analysis.nodes
-            return (
-                other in test.good,
-                # Until it is good once, the spines would only add a second suspect.
-                host not in test.good and bool(share_a_leaf(nodes[host], nodes[other], test.case.rail)),
-                other not in test.doubtful,
-                other not in test.partners(host),
-                other not in wanting and not analysis.is_suspect(other),
-                all(other in each.good for each in tests),
-                share_a_leaf(nodes[host], nodes[other], test.case.rail) is not False,
-                nodes[host]["unit"] == nodes[other]["unit"],
-                -abs(index[host] - index[other]),
-            )
-
-        partner = max(fitting, key=merit, default=None)
+        barred = _barred_for(first, host) | {host}
+        fitting = [other for other in first.pool if other not in barred and other not in planned.group_of]
+        partner = _best_partner(analysis, tests, host, fitting, wanting)
         if partner and not _is_worth_waiting(analysis, first, host, partner):
             for test in [*tests, *wanting.get(partner, ()), *_controls(analysis, tests, host)]:
-                if host in test.pool and partner in test.pool and _may_meet(test, host, partner):
+                if host in test.pool and partner in test.pool and partner not in _barred_for(test, host):
                     planned.add(
                         test.case, (host, partner), alone=not test.doubtful.isdisjoint((host, partner))
                     )
     return planned
+
+
+def _best_partner(
+    analysis: Analysis, tests: Sequence[Isolation], host: str, candidates: list[str], wanting: Container[str]
+) -> str | None:
+    test, nodes, met = tests[0], analysis.nodes, tests[0].partners(host)
+
+    def on_its_leaf(other: str) -> bool | None:
+        return share_a_leaf(nodes[host], nodes[other], test.case.rail)
+
+    preferences: list[Callable[[str], object]] = [
+        test.good.__contains__,
+        # Until it is good once, the spines would only add a second suspect.
+        lambda other: host not in test.good and on_its_leaf(other),
+        lambda other: other not in test.doubtful,
+        lambda other: other not in met,
+        lambda other: other not in wanting and not analysis.is_suspect(other),
+        lambda other: all(other in each.good for each in tests),
+        lambda other: on_its_leaf(other) is not False,
+        lambda other: nodes[host]["unit"] == nodes[other]["unit"],
+    ]
+    for prefers in preferences:
+        candidates = list(filter(prefers, candidates)) or candidates
+    places = analysis.places
+    return min(candidates, key=lambda other: abs(places[host] - places[other]), default=None)
 
 
 def _controls(analysis: Analysis, tests: Sequence[Isolation], host: str) -> list[Isolation]:
@@ -79,17 +87,18 @@ def _unmeasured(test: Isolation) -> set[str]:
     """The odd node out, and one whose partner lacked the rail or the tool."""
     if test.case.scope != "pair" or len(test.pool) < 2:
         return set()
-    tries = 2 if test.group_results else 1
-    return {host for host in test.pool if host not in test.of and test.attempts.get(host, 0) < tries}
+    never_good = [host for host in test.pool if host not in test.good]
+    tries = 2 if never_good and test.group_results else 1
+    return {host for host in never_good if host not in test.of and test.attempts[host] < tries}
 
 
-def _may_meet(test: Isolation, host: str, other: str) -> bool:
-    return other not in test.culprits and (host in test.good or other not in test.partners(host))
+def _barred_for(test: Isolation, host: str) -> set[str]:
+    return test.culprits if host in test.good else test.culprits | test.partners(host)
 
 
 def _is_worth_waiting(analysis: Analysis, test: Isolation, host: str, partner: str) -> bool:
     """A round, for a known good partner or for one on its own leaf."""
     if partner not in test.good:
-        return any(other != host and _may_meet(test, host, other) for other in test.good)
+        return bool(test.good - _barred_for(test, host) - {host})
     across = share_a_leaf(analysis.nodes[host], analysis.nodes[partner], test.case.rail) is False
     return across and host not in test.good and test.has_unmet_leaf_mate(host)

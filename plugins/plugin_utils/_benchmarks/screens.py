@@ -166,7 +166,7 @@ def _job_again(analysis: Analysis, nodes: list[BenchmarkNode], options: LoadOpti
 
 def _suspects(analysis: Analysis, nodes: list[BenchmarkNode], options: LoadOptions) -> Iterator[Case]:
     """DCGM for a node that is slow by itself, and each rail alone where no perftest has told them apart."""
-    by_perftest = {host for test in analysis.tests if test.case.scope == "pair" for host in test.of}
+    of_pairs = [test for test in analysis.tests if test.case.scope == "pair"]
     taken: set[str] = set()
     for test in analysis.tests:
         for host in sorted(test.culprits - taken):
@@ -174,7 +174,9 @@ def _suspects(analysis: Analysis, nodes: list[BenchmarkNode], options: LoadOptio
                 taken.add(host)
                 diagnostic = Case("dcgm", "node", (host,))
                 yield from [diagnostic] if can_run(diagnostic, analysis.nodes[host]) else []
-            elif test.case == collective("network", options) and host not in by_perftest:
+            elif test.case == collective("network", options) and not any(
+                host in each.of for each in of_pairs
+            ):
                 if has_only_collectives(analysis.nodes[host]):
                     continue
                 partner = min(test.good - taken - analysis.culprits, default=None)

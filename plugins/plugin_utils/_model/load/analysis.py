@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from typing import Any
 
 from ..._node.grouping import group_by
 from .benchmark_node import BenchmarkNode, has_only_collectives, rail_of
@@ -13,8 +15,8 @@ from .trial import Campaign, Case
 
 
 def can_run(case: Case, node: BenchmarkNode) -> bool:
-    rail = rail_of(node, case.rail)
-    if case.benchmark in node.get("unsupported", ()) or (rail and has_only_collectives(node)):
+    rail, unsupported = rail_of(node, case.rail), node.get("unsupported")
+    if (unsupported and case.benchmark in unsupported) or (rail and has_only_collectives(node)):
         return False
     if case.scope == "pair":
         return rail is not None and (case.memory != "gpu" or rail["gpu_pci"] is not None)
@@ -47,12 +49,7 @@ class Analysis:
         self.campaign, self.nodes = campaign, campaign.nodes
         self.graded = grade(campaign.trials, self.nodes, standard, repeatable=True)
 
-        def test_of(each: Graded) -> tuple[Case, tuple[object, ...]]:
-            case = each.trial.case
-            return case.on(), group_key(case, self.nodes[case.hosts[0]])
-
-        # A job's own settings are judged as they are, and not taken apart.
-        tests = group_by((each for each in self.graded if each.trial.case.scope != "job"), test_of)
+        tests = self._by_test()
         # A rail that was down on one node of every pair has no trial yet, and is still to be measured.
         rails = max((len(node["rails"]) for node in self.nodes.values()), default=0)
         for case, kind in [key for key in tests if key[0].scope == "pair"]:
@@ -68,15 +65,36 @@ class Analysis:
         self.tests: list[Isolation] = []
         self.culprits: set[str] = set()
         compatible: dict[Hashable, list[BenchmarkNode]] = {}
+        able: dict[Hashable, dict[str, None]] = {}
         for (case, kind), graded in tests.items():
             if (key := (case.kind == "nccl", kind)) not in compatible:
                 compatible[key] = [node for node in idle if group_key(case, node) == kind]
-            pool = [node["host"] for node in compatible[key] if can_run(case, node)]
+            if (needs := (key, case.benchmark, case.scope, case.rail, case.memory == "gpu")) not in able:
+                able[needs] = {node["host"]: None for node in compatible[key] if can_run(case, node)}
+            pool = able[needs]
             if case.scope in ("network", "domain"):  # A node that is known to be bad would only slow it.
                 took_part = {host for each in graded for host in each.trial.case.hosts}
-                pool = [host for host in pool if host in took_part or self.is_fit_for_a_group(host)]
-            self.tests.append(Isolation(case, graded, self.nodes, dict.fromkeys(pool)))
+                pool = {host: None for host in pool if host in took_part or self.is_fit_for_a_group(host)}
+            self.tests.append(Isolation(case, graded, self.nodes, pool))
             self.culprits |= _unfit(self.tests[-1])
+
+    def _by_test(self) -> dict[tuple[Case, tuple[object, ...]], list[Graded]]:
+        """A job's own settings are judged as they are, and not taken apart."""
+        kinds: dict[Hashable, tuple[object, ...]] = {}
+        tests: dict[tuple[Any, ...], list[Graded]] = defaultdict(list)
+        for each in self.graded:
+            case = each.trial.case
+            if (of_host := (case.kind, case.scope, case.hosts[0])) not in kinds:
+                kinds[of_host] = group_key(case, self.nodes[case.hosts[0]])
+            tests[case.kind, case.scope, case[3:], kinds[of_host]].append(each)
+        return {
+            (graded[0].trial.case.on(), key[3]): graded for key, graded in tests.items() if key[1] != "job"
+        }
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """In the inventory."""
+        return {host: place for place, host in enumerate(self.nodes)}
 
     def leaves_of(self, hosts: Iterable[str], rail: int | None) -> frozenset[str | None]:
         """None stands for those that are not known."""

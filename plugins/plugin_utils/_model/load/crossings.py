@@ -26,7 +26,7 @@ def untried(
     """A round of new pairs for the leaves that few have left so far."""
     leaves = {host: leaves_of(node) for host, node in analysis.nodes.items()}
     tests = [test for test in analysis.tests if test.case._replace(rail=None) == HOST_WRITES]
-    pairs = set(map(frozenset, {result.hosts for test in tests for result in test.group_results}))
+    pairs = set(map(frozenset, {hosts for test in tests for hosts in test.groups}))
     crossing = ({leaves[host] for host in pair} for pair in pairs)
     routes = Counter(leaf for ends in crossing if len(ends) == 2 for leaf in ends)
     few = {leaf for leaf in leaves.values() if routes[leaf] < LEAST_ROUTES}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import inf
 from statistics import median_low
 from typing import Literal, NamedTuple
 
-from ..._node.grouping import group_by
 from .baseline import Baseline, baseline_for, conditions
 from .benchmark_node import BenchmarkNode, share_a_leaf
 from .criteria import Criteria
@@ -133,22 +133,38 @@ def grade(
     trials: Sequence[Trial], nodes: Mapping[str, BenchmarkNode], standard: Standard, repeatable: bool = False
 ) -> list[Graded]:
     """In the order of the trials. Where a repeat can settle it, a result that may be noise is slow too."""
-    alike = group_by(trials, lambda trial: _key(trial, nodes)).values()
-    every = (_series(group, nodes, standard) for group in alike)
-    series_of = {id(trial): series for series in every for trial in series.trials}
-    return [_graded(trial, series_of[id(trial)], standard, repeatable) for trial in trials]
+    graded: dict[int, Graded] = {}
+    alike: dict[Hashable, list[int]] = defaultdict(list)
+    for place, trial in enumerate(trials):
+        alike[_key(trial.case, nodes)].append(place)
+    for places in alike.values():
+        series = _series([trials[place] for place in places], nodes, standard)
+        least, most = _plainly_good(series, standard.least_gap)
+        for place, trial in zip(places, series.trials, strict=True):
+            if trial.value and least < trial.value < most and not trial.problem and not trial.wrong_values:
+                graded[place] = Graded(trial, "good", series)
+            else:
+                graded[place] = _graded(trial, series, standard, repeatable)
+    return [graded[place] for place in range(len(trials))]
 
 
-def _key(trial: Trial, nodes: Mapping[str, BenchmarkNode]) -> Hashable:
-    case = trial.case
+def _plainly_good(series: Series, least_gap: float) -> tuple[float, float]:
+    """Between these a result needs no closer look, and nearly all of a fleet's are."""
+    ceiling, median = series.limits.ceiling or inf, series.median
+    if series.trials[0].case.kind == "write_lat":
+        return 0, min(ceiling, series.floor or inf, median * (1 + _LATENCY_GAP) if median else inf)
+    return max(series.floor or 0, (median or 0) * (1 - least_gap)), ceiling
+
+
+def _key(case: Case, nodes: Mapping[str, BenchmarkNode]) -> Hashable:
     first, last = nodes[case.hosts[0]], nodes[case.hosts[-1]]
     if case.scope != "pair":
         test = case._replace(hosts=(), rail=case.rail and 0)
         return test, first["hardware"], len(case.hosts), limits_of(case, nodes)
     one, other = first["rails"][case.rail or 0], last["rails"][case.rail or 0]
-    rates = one and one["gbps"], other and other["gbps"]
     hops = case.kind == "write_lat" and share_a_leaf(first, last, case.rail)
-    return case.kind, case.memory, first["hardware"], last["hardware"], rates, hops
+    hardware, rate, other_rate = first["hardware"], one and one["gbps"], other and other["gbps"]
+    return case.kind, case.memory, hardware, last["hardware"], rate, other_rate, hops
 
 
 def floor_of(case: Case, nodes: Mapping[str, BenchmarkNode], standard: Standard) -> float | None:
@@ -165,7 +181,8 @@ def _series(trials: list[Trial], nodes: Mapping[str, BenchmarkNode], standard: S
     limits, baseline = (limits_of(case, nodes), baseline_for(conditions(case, nodes), standard.baselines))
     agreed = agreed_floor(case, nodes, standard.criteria) if standard.criteria else None
     floor = floor_of(case, nodes, standard)
-    measured = [t for t in trials if t.value is not None and not t.problem and not _is_impossible(t, limits)]
+    ceiling = limits.ceiling or inf
+    measured = [t for t in trials if t.value is not None and not t.problem and not t.value > ceiling]
     above = [trial for trial in measured if not _is_below(trial, floor)]
     scatter = scatter_of(measured, above)
     all_slow = _is_slow_throughout(scatter, above, floor) and _well_mixed(measured, len(nodes))

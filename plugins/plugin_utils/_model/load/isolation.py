@@ -6,10 +6,11 @@ lost little. However noisy the results are, it is repeated until noise cannot be
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations
+from functools import cached_property
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from .benchmark_node import BenchmarkNode, share_a_leaf
@@ -32,6 +33,7 @@ class GroupResult:
     round: int
     trials: list[Graded]
     bad: bool = False
+    all_good: bool = True
 
     def other(self, host: str) -> str:
         return self.hosts[self.hosts[0] == host]
@@ -55,21 +57,20 @@ class Isolation:
     """One test on one rail, or on all. `pool` is the hosts that could take part in it."""
 
     def __init__(
-        self, case: Case, graded: Iterable[Graded], nodes: Mapping[str, BenchmarkNode], pool: Collection[str]
+        self, case: Case, graded: Sequence[Graded], nodes: Mapping[str, BenchmarkNode], pool: Collection[str]
     ) -> None:
-        self.case, self.pool, self._nodes = case, pool, nodes
-        self.attempts: dict[str, int] = {}
-        self.group_results = self._meet(graded)
-        self.of: dict[str, list[GroupResult]] = {}
-        for result in self.group_results:
-            for host in result.hosts:
-                self.of.setdefault(host, []).append(result)
-        self.good = {host for result in self.group_results if not result.bad for host in result.hosts}
+        self.case, self.pool, self._nodes, self._graded = case, pool, nodes, graded
         self.verdicts: list[Verdict] = []
         self.culprits: set[str] = set()
         self.wanted_groups: list[tuple[str, ...]] = []
         self.wanted_partners: set[str] = set()
-        bad = {result.hosts: result for result in self.group_results if result.bad}  # The latest of each.
+        # Most tests of a large fleet have only good results, which are grouped only if someone asks.
+        self._is_all_good = all(each.status == "good" for each in graded)
+        if self._is_all_good:
+            self.good, bad = {host for each in graded for host in each.trial.case.hosts}, {}
+        else:
+            self.good = {host for result in self.group_results if not result.bad for host in result.hosts}
+            bad = {result.hosts: result for result in self.group_results if result.bad}  # The latest of each.
         self.doubtful = {host for hosts in bad for host in hosts}
         self._blame(sorted({host for hosts in bad if len(hosts) == 2 for host in hosts}))
         for hosts, result in bad.items():
@@ -99,10 +100,10 @@ class Isolation:
         """The hosts that were good, and never slow by more than noise or their partner explains."""
         return self.good - {host for verdict in self.verdicts for host in verdict.hosts}
 
-    def _meet(self, graded: Iterable[Graded]) -> list[GroupResult]:
+    @cached_property
+    def _attempted(self) -> list[GroupResult]:
         results: dict[tuple[int, tuple[str, ...]], GroupResult] = {}
-        not_all_good: set[GroupResult] = set()
-        for each in graded:
+        for each in self._graded:
             trial, status, _ = each
             key = trial.round, tuple(sorted(trial.case.hosts))
             if not (result := results.get(key)):
@@ -110,9 +111,32 @@ class Isolation:
             result.trials.append(each)
             if status != "good":
                 result.bad |= status in ("slow", "broken")
-                not_all_good.add(result)
-        self.attempts = Counter(chain.from_iterable(hosts for _, hosts in results))
-        return [result for result in results.values() if result.bad or result not in not_all_good]
+                result.all_good = False
+        return list(results.values())
+
+    @cached_property
+    def attempts(self) -> Counter[str]:
+        return Counter([host for result in self._attempted for host in result.hosts])
+
+    @cached_property
+    def group_results(self) -> list[GroupResult]:
+        """Those that say something about their hosts."""
+        return [result for result in self._attempted if result.bad or result.all_good]
+
+    @property
+    def groups(self) -> set[tuple[str, ...]]:
+        """The hosts of each result, in any order."""
+        if self._is_all_good:
+            return {each.trial.case.hosts for each in self._graded}
+        return {result.hosts for result in self.group_results}
+
+    @cached_property
+    def of(self) -> dict[str, list[GroupResult]]:
+        by_host = defaultdict(list)
+        for result in self.group_results:
+            for host in result.hosts:
+                by_host[host].append(result)
+        return dict(by_host)
 
     def partners(self, host: str) -> set[str]:
         return {result.other(host) for result in self.of.get(host, ()) if len(result.hosts) == 2}

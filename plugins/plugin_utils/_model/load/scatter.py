@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from math import sqrt
 from statistics import median, median_high, median_low
 from typing import NamedTuple
@@ -45,7 +46,8 @@ class Scatter(NamedTuple):
 
 
 def scatter_of(measured: Sequence[Trial], above_floor: Sequence[Trial]) -> Scatter:
-    every, above = _first_sights(measured), _first_sights(above_floor)
+    every = _first_sights(measured)
+    above = every if len(above_floor) == len(measured) else _first_sights(above_floor)
     if len(every) < _LEAST_PEERS or measured[0].case.kind == "dcgm":
         return Scatter()
     case = measured[0].case
@@ -67,12 +69,12 @@ def scatter_of(measured: Sequence[Trial], above_floor: Sequence[Trial]) -> Scatt
     return _by_the_fastest(scatter, measured) if case.scope == "node" else scatter
 
 
-def _first_sights(trials: Iterable[Trial]) -> list[float]:
+def _first_sights(trials: Sequence[Trial]) -> list[float]:
     """Suspects are measured again and again, and must not become the norm for that."""
-    first: dict[Hashable, float] = {}
-    for trial in trials:
-        first.setdefault((trial.case.rail, trial.case.hosts[0]), trial.value or 0)
-    return list(first.values())
+    by_rail: dict[int | None, dict[str, float]] = defaultdict(dict)
+    for trial in reversed(trials):
+        by_rail[trial.case.rail][trial.case.hosts[0]] = trial.value or 0
+    return [value for by_host in by_rail.values() for value in by_host.values()]
 
 
 def _doubt(size: int) -> float:
@@ -92,9 +94,9 @@ def _noise(deviations: list[float], least: float) -> float:
 
 def _up_to_a_gap(deviations: list[float], least: float) -> float:
     """Their root mean square, outwards until the next one is too far from the rest to be noise."""
-    squares, noise = 0.0, 0.0
+    squares, noise, nearest, farthest = 0.0, 0.0, NOISE_REACH * least, NOISE_REACH * MOST_NOISE
     for count, deviation in enumerate(deviations, start=1):
-        if deviation > NOISE_REACH * min(max(noise, least), MOST_NOISE):
+        if deviation > farthest or (deviation > nearest and deviation > NOISE_REACH * noise):
             break
         squares += deviation**2
         noise = sqrt(squares / count)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ....module_utils._load.outcome import Problem
@@ -88,7 +90,16 @@ def case_as_json(case: Case) -> dict[str, Any]:
 
 
 def case_from_json(fields: Mapping[str, Any]) -> Case:
-    return Case(fields["kind"], fields["scope"], tuple(fields["hosts"]), *map(fields.get, Case._fields[3:]))
+    """A fleet's trials repeat a few names. Held once, they speed up every pass over the trials."""
+    kind, scope, memory = _once(fields["kind"], fields["scope"], fields.get("memory"))
+    return Case(
+        kind, scope, _once(*fields["hosts"]), fields.get("rail"), memory, *map(fields.get, Case._fields[5:])
+    )
+
+
+@lru_cache(2**16)
+def _once(*names: Any) -> tuple[Any, ...]:
+    return tuple(name and sys.intern(name) for name in names)
 
 
 def trial_as_json(trial: Trial) -> dict[str, Any]:
