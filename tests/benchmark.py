@@ -22,7 +22,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.load_f
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._workflows.judge import judge_run
 from benchmark_gate import gate
 from benchmark_logs import logs, start_ups
-from benchmark_scale import at_scale, planning, quick, through_ansible
+from benchmark_scale import infiniband_at_scale, planning, quick, roce_at_scale, through_ansible
 from benchmark_ssh import over_ssh
 from support.ansible import ROOT
 from support.campaign import Fleet
@@ -177,7 +177,8 @@ def review(folder):
 
 BENCHMARKS = [
     judging,
-    at_scale,
+    infiniband_at_scale,
+    roce_at_scale,
     planning,
     through_ansible,
     quick,

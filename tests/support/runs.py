@@ -61,7 +61,9 @@ class Site:
             fabric["time"] += ahead
             for event in fabric["events"] or ():
                 event["time"] += ahead
-        run.save("fabric", fabric)
+        for switch in fabric["switches"]:
+            run.save_switch(switch)
+        run.save_fabric(fabric)
         if campaign:
             run.save("benchmarks", campaign.as_json())
         return run

@@ -31,12 +31,13 @@ def link(run: Path, name: str) -> None:
 
 def write_file(path: Path, content: bytes) -> None:
     """Whole or not at all, so that a reader or a full disk never meets half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
     mode = 0o600 if _PRIVATE.search(str(path)) else 0o666
     partial = _partial_beside(path)
     try:
-        partial.touch(mode, exist_ok=False)
-        partial.write_bytes(content)
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error  # A failed write names no file.

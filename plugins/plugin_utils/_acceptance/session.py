@@ -77,7 +77,7 @@ class Session:
     @cached_property
     def at_first(self) -> Reading:
         """Every rise is counted from here, so that errors add up and a lost reading loses none."""
-        return Reading({host: self.run.evidence(host) for host in self.declared}, self.run.fabric())
+        return self.run.reading(self.declared)
 
     def read(self, hosts: Sequence[str], now: float) -> Plan[Reading]:
         return read_again(self.at_first, hosts, self.declared, self.run.norms(), self.sweep_options, now)

@@ -131,11 +131,7 @@ class _Store:
 
     def survey(self) -> tuple[Survey, Callable[[str], EarlierRun]]:
         run, plan = self._run, self._run.plan()
-        evidence, fabric, intent = (
-            {host: run.evidence(host) for host in plan["hosts"]},
-            run.fabric(),
-            run.intent(),
-        )
+        (evidence, fabric), intent = run.reading(), run.intent()
         outcome = run_checks(
             list(evidence.values()), declared_for(plan["hosts"]), fabric, intent, norms=run.norms()
         )

@@ -110,7 +110,7 @@ def sweeping(run: RunFolder, settings: Settings, warn: Callable[[str], None]) ->
             name = f"sweep-{len(evidence['visits'])}.raw.json.gz"
             write_file(run.path / name, base64.b64decode(result["raw_output"]))
         evidence["unfinished"] = sweep.next_step(evidence, hosts, options) is not None
-        run.save("fabric", evidence)
+        run.save_fabric(evidence)
         for wave in run.path.glob("waves/[0-9]*"):  # It would keep a second copy of the subnet in every run.
             shutil.rmtree(wave)
         if not evidence["unfinished"]:
@@ -127,7 +127,7 @@ def _start_sweep(
 ) -> tuple[FabricEvidence, list[sweep.Vantage]]:
     """What is known without a call: from the last run, UFM, a saved topology and LLDP."""
     saved = run.plan()["hosts"]
-    nodes = fleet.assembled([run.evidence(host) for host in saved], declared_for(saved), run.norms())
+    nodes = fleet.assembled(run.all_evidence(), declared_for(saved), run.norms())
     evidence, hosts = nothing_yet(time.time()), sweep.vantages(nodes)
     try:
         evidence["last_seen"] = run.fabric_last_seen()

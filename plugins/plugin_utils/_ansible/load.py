@@ -12,7 +12,6 @@ from .._benchmarks.campaign import Benchmarking
 from .._checks.runner import run_checks
 from .._model.load.benchmark_node import BenchmarkNode
 from .._model.load.grading import Standard
-from .._model.load.reading import Reading
 from .._model.load.trial import BENCHMARKS, Campaign
 from .._model.run_folder import RunFolder
 from .._planning.benchmark_nodes import benchmark_nodes_of
@@ -68,9 +67,8 @@ def benchmarking(
         return None
 
     def benchmark_nodes() -> list[BenchmarkNode]:
-        saved = run.plan()["hosts"]
-        evidence = [run.evidence(host) for host in saved]
-        outcome = run_checks(evidence, declared_for(saved), run.fabric(), run.intent(), norms=run.norms())
+        fabric, evidence, declared = run.fabric(), run.all_evidence(), declared_for(run.plan()["hosts"])
+        outcome = run_checks(evidence, declared, fabric, run.intent(), norms=run.norms())
         return benchmark_nodes_of(outcome, any(item["simulated"] for item in evidence))
 
     standard = Standard(run.intent()["baselines"], least_gap(settings))
@@ -86,10 +84,7 @@ def benchmarking(
 
 
 def _read_again(run: RunFolder, settings: Settings, hosts: list[str], now: float) -> Plan[None]:
-    saved = run.plan()["hosts"]
-    before = Reading({host: run.evidence(host) for host in saved}, run.fabric())
-    after = yield from read_again(
-        before, hosts, declared_for(saved), run.norms(), sweep_options(settings), now
-    )
+    declared = declared_for(run.plan()["hosts"])
+    after = yield from read_again(run.reading(), hosts, declared, run.norms(), sweep_options(settings), now)
     run.save_after_load(after)
     drop_the_steps_waves(run)

@@ -11,6 +11,7 @@ from .._model.errors import InputError
 from .._model.fabric.evidence import FabricEvidence, nothing_yet
 from .._model.files import write_file
 from .._model.run_folder import RunFolder
+from .._model.sharing import sharing
 from .._node import fleet
 from .._node.wording import time_of
 from .._planning import sweep
@@ -70,7 +71,7 @@ def join(folder: Path, name: str, fleet_size: int | None, inventory: Sequence[st
     run = RunFolder.create(folder, hosts)
     run.save("run", {**run.plan(), "started": slices[0].plan()["started"]})
     run.save("intent", slices[-1].intent())
-    evidence = [owner[host].evidence(host) for host in hosts if host in owner]
+    evidence = list(sharing(owner[host].evidence(host) for host in hosts if host in owner))
     for item in evidence:
         run.save_evidence(item, owner[item["host"]].raw_output(item["host"]))
     for part in slices:
@@ -82,7 +83,7 @@ def join(folder: Path, name: str, fleet_size: int | None, inventory: Sequence[st
     nodes = fleet.assembled(evidence, declared_for(hosts), run.norms())
     fabric = _fabric([part.fabric() for part in slices])
     sweep.add_ethernet(fabric, nodes, run.switches())
-    run.save("fabric", fabric)
+    run.save_fabric(fabric)
     return run
 
 

@@ -37,7 +37,7 @@ class MarkingPort(NamedTuple):
         """Whether it never marks, and what is wrong in words."""
         own, peers = self.own, self.peers
         found = own and unsound(own, self.far.port["speed_gbps"])
-        if found or not own or not peers:
+        if found or not own or not peers or own == peers:
             return found or None
         is_apart = any(
             max(pair) > _MOST_TIMES_APART * min(pair) for pair in zip(own[:2], peers[:2], strict=True)
@@ -79,11 +79,10 @@ def marking_ports(fabric: Fabric) -> Iterator[MarkingPort]:
             alike = (far.system, far.port["speed_gbps"], role, far.host in leaves)
             groups.setdefault(alike, []).append(MarkingPort(key, far, priority, own or None, None))
     for ports in groups.values():
-        sound = Counter(
-            each.own for each in ports if each.own and not unsound(each.own, each.far.port["speed_gbps"])
-        )
+        gbps, votes_for = ports[0].far.port["speed_gbps"], Counter(each.own for each in ports if each.own)
+        sound = Counter({own: votes for own, votes in votes_for.items() if not unsound(own, gbps)})
         usual = next((each for each, votes in sound.most_common(1) if 3 * votes > 2 * sound.total()), None)
-        yield from (each._replace(peers=usual) for each in ports)
+        yield from (MarkingPort(*each[:4], usual) for each in ports)
 
 
 def problem_of(fabric: Fabric, port: MarkingPort) -> Problem | None:

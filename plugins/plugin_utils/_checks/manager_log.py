@@ -141,8 +141,7 @@ def error_events(fabric: Fabric, cabling: Cabling) -> Results:
         if event["guid"] and event["port"]:
             logged.setdefault(port_key(event["guid"], event["port"]), []).append(event["time"] or 0)
     for link in fabric.links:
-        ports = (link.near, link.far) if logged else ()
-        times = distinct_moments([time for port in ports for time in logged.get(key_of(port), ())])
+        times = distinct_moments(time for key in link.keys for time in logged.get(key, ())) if logged else []
         if len(times) >= 3:
             summary = f"errors past a threshold were logged {len(times)} times, last at {moment(times[-1])}"
             yield warn("link_errors", summary, 0, len(times), ends=fabric.ends(link), time=times[-1])

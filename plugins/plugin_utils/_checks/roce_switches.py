@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ...module_utils._probe import Gap
 from .._model.fabric.cabling import Cabling
 from .._model.fabric.evidence import split_key
-from .._model.fabric.graph import Fabric, key_of
+from .._model.fabric.graph import Fabric, per_fabric
 from .._node.checks.roce_chain import switch_breaks
 from .._node.ends import known
-from .._node.node import FarEnd, Node
+from .._node.node import FarEnd, Node, per_node
 from .._node.registry import Problem, Results, check, fail, good, left_out, or_pass, unread, warn
 from .._node.roce import carries, roce_rails, wanted_class, wanted_mtu
 from .._node.wording import listed
@@ -38,11 +37,12 @@ def _part_unread(host: str, gap: Gap) -> Problem:
     return replace(problem, next_step=None)
 
 
-def uplinks(fabric: Fabric) -> Iterator[tuple[str, FarEnd, Node]]:
+@per_fabric
+def uplinks(fabric: Fabric) -> list[tuple[str, FarEnd, Node]]:
     """Each port between two switches that rails reach, with a node whose traffic it carries."""
     if not fabric.far_ends:
-        return
-    links = [(key_of(link.near), key_of(link.far)) for link in fabric.links if link.kind == "switches"]
+        return []
+    links = [link.keys for link in fabric.links if link.kind == "switches"]
     served = {
         leaf: node
         for node in fabric.nodes.values()
@@ -54,9 +54,12 @@ def uplinks(fabric: Fabric) -> Iterator[tuple[str, FarEnd, Node]]:
         b: served[a] for pair in switches for a, b in (pair, pair[::-1]) if a in served and b not in served
     }:
         served |= reached
-    for key in (key for link in links for key in link if key in fabric.far_ends):
-        if node := served.get(fabric.ports[key]["node_guid"]):
-            yield key, fabric.far_ends[key], node
+    return [
+        (key, fabric.far_ends[key], node)
+        for link in links
+        for key in link
+        if key in fabric.far_ends and (node := served.get(fabric.ports[key]["node_guid"]))
+    ]
 
 
 @check("switch.uplink_qos", on="fabric", about="roce", needs=["switches"], by_part=True)
@@ -71,16 +74,21 @@ def uplink_qos(fabric: Fabric, cabling: Cabling) -> Results:
         yield left_out(f"QoS towards {fabric.names[guid]}", None, why, ends=[fabric.end(keys[0])])
         found = {key: problems for key, problems in found.items() if key not in keys}
     for key, problems in found.items():
-        ends = [fabric.end(key)]
-        placed = [
-            replace(p, summary=p.summary if p.topic else f"it {p.summary}", ends=ends) for p in problems
-        ]
-        yield from or_pass(placed, key)
+        if not problems:
+            yield good(key)
+        for each in problems:
+            yield replace(
+                each, summary=each.summary if each.topic else f"it {each.summary}", ends=[fabric.end(key)]
+            )
+
+
+@per_node
+def _trusts_pcp(node: Node) -> bool:
+    return all(roce["qos"] and roce["qos"]["trust"] == "pcp" for _, roce in roce_rails(node))
 
 
 def _uplink_problems(far: FarEnd, node: Node) -> list[Problem]:
-    tagged = all(roce["qos"] and roce["qos"]["trust"] == "pcp" for _, roce in roce_rails(node))
-    trust = "pcp" if tagged and "pcp" in (far.port["trust"] or ()) else "dscp"
+    trust = "pcp" if _trusts_pcp(node) and "pcp" in (far.port["trust"] or ()) else "dscp"
     problems = list(switch_breaks(far.port, wanted_class(node), trust, node.declared.roce_lossy))
     found, wanted = far.port["mtu"], wanted_mtu(node)
     if found and wanted and not carries(found, wanted):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ...module_utils._tools.rdma_sysfs import Counters, Port
@@ -12,7 +12,7 @@ from ...module_utils._vendors.base import TrafficCounters
 from ...module_utils._vendors.known import vendor_of
 from .._model.fabric.cabling import Cabling
 from .._model.fabric.evidence import split_key
-from .._model.fabric.graph import Fabric, key_of
+from .._model.fabric.graph import Fabric, key_of, per_fabric
 from .._node.change import sent_gbps
 from .._node.checks.roce_chain import OF_PFC, breaks
 from .._node.checks.roce_tuning import buffers, parameter_problems
@@ -33,11 +33,21 @@ _PACKETS_PER_CNP, _THROTTLED_SHARE, _FULL_SHARE = 100, 0.5, 0.8
 
 def _rise(counters: Counters | None, pattern: str) -> int | None:
     """Of all counters that match. None if there is none, or one was cleared."""
-    first, second = (counters["first"], counters["second"]) if counters else ({}, {})
-    names = [pattern] if pattern.isidentifier() else filter(re.compile(pattern).fullmatch, second)
-    pairs = [(first.get(name), second.get(name)) for name in names]
-    rises = [after - before for before, after in pairs if before is not None and after is not None]
-    return sum(rises) if rises and min(rises) >= 0 else None
+    if not counters:
+        return None
+    first, second, total = counters["first"], counters["second"], None
+    for name in (pattern,) if pattern.isidentifier() else _matching(pattern, tuple(second)):
+        before, after = first.get(name), second.get(name)
+        if before is not None and after is not None:
+            if after < before:
+                return None
+            total = (total or 0) + after - before
+    return total
+
+
+@lru_cache(256)
+def _matching(pattern: str, names: tuple[str, ...]) -> list[str]:
+    return list(filter(re.compile(pattern).fullmatch, names))
 
 
 class Flow(NamedTuple):
@@ -105,7 +115,12 @@ def _names(port: Port) -> TrafficCounters:
     return vendor.traffic if vendor else TrafficCounters()
 
 
-def flows(fabric: Fabric) -> Iterator[Flow]:
+@per_fabric
+def flows(fabric: Fabric) -> list[Flow]:
+    return list(_flows(fabric))
+
+
+def _flows(fabric: Fabric) -> Iterator[Flow]:
     for key, (node, port) in fabric.rails.items():
         counters, far = port["counters"], node.far_ends.get(port["name"])
         if not port["roce"] or port["state"] != "active" or not counters or counters["seconds"] < 1:
@@ -190,7 +205,7 @@ def traffic(fabric: Fabric, cabling: Cabling) -> Results:
     that gets marks is 80% full, and otherwise a matter of settings. A NIC that counts pause frames and not
     their time fails if it sends enough to stop its link and receives under a tenth of its rate, and warns
     under a half."""
-    watched = list(flows(fabric))
+    watched = flows(fabric)
     storms = _storms(fabric, watched)
     yield from storms.problems
     marks = _Marks(fabric, watched)
@@ -246,7 +261,9 @@ def _storms(fabric: Fabric, watched: list[Flow]) -> Storms:
         summary = f"{short_name(fabric.ends(link)[0])} floods its switch port with pauses{victims}"
         problems.append(_elsewhere(summary, ends=fabric.ends(link)[::-1]))
     between = [key for key, far, _ in uplinks(fabric)]
-    reached = {key for key in between if beyond or not leaves.isdisjoint(_switches_at(fabric, key))}
+    reached = {
+        key for key in between if beyond or (leaves and not leaves.isdisjoint(_switches_at(fabric, key)))
+    }
     for key in (key for key in between if fabric.far_ends[key].port["in_storm"]):
         if not starters or key not in reached:
             summary = f"the watchdog has stopped one of its queues{_held_up(beyond)}"
@@ -347,6 +364,8 @@ class _Marks:
 
 def _control(fabric: Fabric, flow: Flow, marks: _Marks) -> Iterator[Problem]:
     """ECN marks arrive at the receiver, which sends CNPs to the sender, which slows down."""
+    if not (flow.marks or flow.ignored or flow.handled or flow.paused):
+        return
     ends, paused = _ends(fabric, flow), f"the switch pauses it {flow.paused:.0%} of the time"
     paused = f"the switch sends it {flow.in_frames(sent=False)}" if flow.frames else paused
     observed = flow.frames[0] if flow.frames else round(flow.paused, 2)

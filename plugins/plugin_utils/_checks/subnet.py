@@ -75,10 +75,10 @@ def agreement(fabric: Fabric, cabling: Cabling) -> Results:
         masters = [master["lid"] for master in _masters(subnet) if master["lid"]]
         expected = masters[0] if len(masters) == 1 else max(votes, key=votes.__getitem__, default=None)
         for key, lid in named.items():
-            summary = f"it names LID {lid} as its subnet manager, expected {expected}"
             if lid == expected:
                 yield good(key)
             else:
+                summary = f"it names LID {lid} as its subnet manager, expected {expected}"
                 yield warn("subnet_managers_disagree", summary, expected, lid, ends=[fabric.end(key)])
 
 
@@ -94,10 +94,9 @@ def port_state(fabric: Fabric, cabling: Cabling) -> Results:
     """No link is stuck in Init or Armed at either end. That fails, or warns for an adapter outside the
     run."""
     for link in (link for link in fabric.links if not is_ethernet(link.far["node_guid"])):
-        stuck = next(
-            (port["state"] for port in (link.near, link.far) if port["state"] in ("init", "armed")), None
-        )
-        owner = fabric.rails.get(key_of(link.near))
+        states = link.near["state"], link.far["state"]
+        stuck = next(filter(("init", "armed").__contains__, states), None)
+        owner = fabric.rails.get(link.keys[0])
         if stuck and not (owner and (owner[0].starting or owner[1]["state"] != "active")):
             report = warn if link.kind == "other" else fail
             summary = f"the link is in state {stuck}, expected active"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 from statistics import mode
 from typing import Any, Literal, NamedTuple
@@ -33,7 +33,7 @@ _ERRORS_OF_A_RESTART = 1000
 def _kind(fabric: Fabric, link: Link) -> Hashable:
     """Links between the same kinds of device should run at the same rate."""
     if link.kind == "rail":
-        node, port = fabric.rails[key_of(link.near)]
+        node, port = fabric.rails[link.keys[0]]
         return id(node.peers), port["adapter"], node.declared.link_rate_gbps
     near, far = fabric.devices.get(link.near["node_guid"]), fabric.devices.get(link.far["node_guid"])
     return link.kind, frozenset([near and near["device_id"], far and far["device_id"]])
@@ -80,13 +80,13 @@ def link_rate(fabric: Fabric, cabling: Cabling) -> Results:
     commonest = mode([rate for _, rate in rates] or [0])
     for link, (kind, rate) in zip(fabric.links, rates, strict=True):
         expected = usual.get(kind)
-        owner = fabric.rails.get(key_of(link.near)) if link.kind == "rail" else None
+        owner = fabric.rails[link.keys[0]] if link.kind == "rail" else None
         if not rate or not expected:
             continue
-        if planes := [plane or 0 for plane in link.near.get("plane_gbps", ())]:
-            expected = max(expected, len(planes) * max(planes))
+        if planes := link.near.get("plane_gbps"):
+            expected = max(expected, len(planes) * max(plane or 0 for plane in planes))
         fallen_back = link.near["lanes"] == 1 or link.near["lane_gbps"] == _SLOWEST_LANE_GBPS
-        if rate == expected and fallen_back and not is_ethernet(key_of(link.far)):
+        if rate == expected and fallen_back and not is_ethernet(link.keys[1]):
             expected = commonest  # What a link falls back to is no norm, even for the only one of its kind.
         if owner:
             node, port = owner
@@ -160,7 +160,7 @@ def fec(fabric: Fabric, cabling: Cabling) -> Results:
             yield report("fec_setting", summary, near, far, ends=fabric.ends(link))
         elif near and far:
             yield good(*link.keys)
-        elif inspected and all(map(_is_quiet, (link.near, link.far))):
+        elif inspected and _is_quiet(link.near) and _is_quiet(link.far):
             yield good(*link.keys, counted=False)  # A difference would show as errors.
 
 
@@ -211,10 +211,7 @@ def errors(fabric: Fabric, cabling: Cabling) -> Results:
     count at the end that receives them. If the link's host has restarted since the last run, up to 6 drops
     and 1,000 errors are attributed to the restart. An adapter outside the run can only warn."""
     for link in fabric.links:
-        problems = [
-            problem for port in (link.near, link.far) for problem in _port_problems(fabric, link, port)
-        ]
-        if problems:
+        if problems := _port_problems(fabric, link, link.near) + _port_problems(fabric, link, link.far):
             yield from problems
         elif link.far["counters"]:
             yield good(*link.keys) if link.near["counters"] or link.kind != "switches" else PASS
@@ -232,19 +229,20 @@ def _rise_at_switch(
     return rise_problem(what, limit, reading.in_run, since, **details)
 
 
-def _port_problems(fabric: Fabric, link: Link, port: SubnetPort) -> Iterator[Problem]:
-    counters = port["counters"]
+def _port_problems(fabric: Fabric, link: Link, port: SubnetPort) -> list[Problem]:
+    counters, worst = port["counters"], list[Problem]()
     latest = counters["second"] if counters else {}
-    names = {name for name in STANDARD_COUNTERS.keys() & latest.keys() if latest[name] != 0}
+    names = {name for name, count in latest.items() if count != 0 and name in STANDARD_COUNTERS}
     if not names:
-        return
+        return worst
     # The node reads the same counters itself, with a better memory. Of a plane it may know nothing.
     owner, planes = fabric.rails.get(key_of(port)), planes_counted(latest)
     names -= {reading.name for reading in readings(*owner)} if owner and not planes else set()
     for name in sorted(names):
         # A cable that drops takes every plane with it, so the worst plane stands for the link.
         problems = [_counter_problem(fabric, link, port, name, plane) for plane in planes or [0]]
-        yield from sorted(filter(None, problems), key=lambda problem: severity(problem.status))[:1]
+        worst += sorted(filter(None, problems), key=lambda problem: severity(problem.status))[:1]
+    return worst
 
 
 def _counter_problem(fabric: Fabric, link: Link, port: SubnetPort, name: str, plane: int) -> Problem | None:

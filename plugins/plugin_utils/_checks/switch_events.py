@@ -17,12 +17,14 @@ from .manager_log import CHANGES_THAT_FAIL, CHANGES_THAT_WARN, RECENT_SECONDS
 
 def _changes(fabric: Fabric, port: PlacedPort) -> list[float]:
     """A node's links come and go several times while it starts, and a repair unplugs them."""
+    changes = [*port.far.port.get("changes", ()), port.far.port.get("last_change")]
+    if not any(changes):
+        return []
     since = fabric.evidence["time"] - RECENT_SECONDS
     if port.node:
         since = max(
             since, port.node.repaired_at, (port.node.facts["host"]["boot_time"] or 0) + STARTING_SECONDS
         )
-    changes = [*port.far.port.get("changes", ()), port.far.port.get("last_change")]
     times = (port.on_our_clock(change["time"]) for change in changes if change)
     return [time for time in times if time > since]
 
@@ -49,12 +51,17 @@ def flaps(fabric: Fabric, cabling: Cabling) -> Results:
     a port's last change: it warns if that is so recent, and the port has changed 10 times in all."""
     logged: dict[tuple[str, ...], tuple[PlacedPort, list[float]]] = {}
     for port in placed_ports(cabling):
-        if port.kind in ("rail", "switches") and {"changes", "last_change"} & port.far.port.keys():
+        if port.kind in ("rail", "switches") and (
+            "changes" in port.far.port or "last_change" in port.far.port
+        ):
             times = _changes(fabric, port)
             if port.keys not in logged or len(times) > len(logged[port.keys][1]):  # Both ends log a link.
                 logged[port.keys] = port, times
     for keys, (port, times) in logged.items():
-        ends = port.ends(cabling) if times else []
+        if not times:
+            yield good(*keys)
+            continue
+        ends = port.ends(cabling)
         yield flapping(port.far.host, times, ends=ends) or _undated(port, times, ends=ends) or good(*keys)
 
 

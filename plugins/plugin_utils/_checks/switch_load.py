@@ -64,7 +64,7 @@ def _bundles(fabric: Fabric) -> dict[tuple[str, str], list[tuple[SubnetPort, Sub
     bundles = defaultdict(list)
     for near, far in links:
         one, other = near["node_guid"], far["node_guid"]
-        kind = "read" if all(key_of(port) in fabric.far_ends for port in (near, far)) else ""
+        kind = "read" if fabric.far_ends and fabric.far_ends.keys() >= {key_of(near), key_of(far)} else ""
         if hosts[one]:
             bundles[one, other if 2 * hosts[other] > hosts[one] else kind].append((near, far))
         elif is_core(one) != is_core(other):
@@ -108,20 +108,20 @@ def transmit_wait(fabric: Fabric, cabling: Cabling) -> Results:
     """No port keeps waiting to send: ten million ticks a second, and one for every two words sent, both in
     the run and, if known, since the last one. That is congestion and not a bad cable, so it warns."""
     for link in fabric.links:
-        for port in (link.near, link.far):
+        for key, port in zip(link.keys, (link.near, link.far), strict=True):
             if port["counters"] and port["counters"]["second"].get("port_xmit_wait") == 0:
-                yield good(key_of(port))
+                yield good(key)
                 continue
             waits = port_reading(fabric, port, "port_xmit_wait")
-            words = port_reading(fabric, port, "port_xmit_data")
+            words = waits and port_reading(fabric, port, "port_xmit_data")
             if not waits or not words or waits.in_run.rise is None:
                 continue
             is_known = waits.since_seen and waits.since_seen.state == "measured"
             brief = is_known and not _congested(waits.since_seen, words.since_seen)
             if _congested(waits.in_run, words.in_run) and not brief:
                 per_second = round(waits.in_run.per_hour / 3600)
-                name, ends = short_name(fabric.end(key_of(port))), fabric.ends(link)
+                name, ends = short_name(fabric.end(key)), fabric.ends(link)
                 summary = f"{name} waits to send for {per_second:,} ticks a second"
                 yield warn("congestion", summary, 0, per_second, aspect=link.side_of(port), ends=ends)
             else:
-                yield good(key_of(port))
+                yield good(key)

@@ -39,15 +39,16 @@ def optics(fabric: Fabric, cabling: Cabling) -> Results:
     swept = any(subnet["source"] == "sweep" for subnet in fabric.subnets)
     for link in fabric.links:
         asked = [port for port in (link.near, link.far) if "optics" in port]
+        if not asked:
+            yield from [good(*link.keys, counted=False)] if swept and link.far["counters"] else []
+            continue
         problems = [problem for port in asked for problem in _problems(fabric, link, port)]
         gaps = [*_gaps(fabric, link, asked)]
         yield from gaps
         if problems or any(gap.required for gap in gaps):
             yield from problems
-        elif (swept or asked) and all(port["optics"] for port in asked) and link.far["counters"]:
-            yield good(
-                *link.keys, counted=any(port["optics"] and has_limits(port["optics"]) for port in asked)
-            )
+        elif link.far["counters"] and all(modules := [port["optics"] for port in asked]):
+            yield good(*link.keys, counted=any(map(has_limits, filter(None, modules))))
 
 
 def _gaps(fabric: Fabric, link: Link, asked: list[SubnetPort]) -> Iterator[Problem]:
@@ -82,9 +83,11 @@ def problems_of(module: Optics) -> Iterator[Problem]:
             found = [*against_limits(lanes, sensor, verb, "mA", 0)]
         else:
             found = [*against_limits(lanes, sensor, verb, "dBm", POWER_MARGIN_DB), unbalanced(lanes, verb)]
-        for worst in sorted(problems_in(found), key=lambda problem: severity(problem.status))[:1]:
+        if problems := problems_in(found):
+            worst = min(problems, key=lambda problem: severity(problem.status))
             yield replace(worst, cause=cause, aspect=aspect, next_step=None)
-    yield from (replace(each, cause="switch_optic_range") for each in problems_in(environment(module)))
+    for problem in problems_in(environment(module)):
+        yield replace(problem, cause="switch_optic_range")
 
 
 def _problems(fabric: Fabric, link: Link, port: SubnetPort) -> Iterator[Problem]:

@@ -111,16 +111,14 @@ class RunFolder:
     def move_baselines(self, evidence: Iterable[Evidence], started: str) -> None:
         """With the verdict, and no sooner: a run that is never judged must not use up a counter's rise."""
         for item in evidence:
-            if not item["facts"] or self._was_overtaken(item, started):
+            seen = self._remembered(item["host"]) or _LastSeen(parts={})
+            was_overtaken = seen.get("started", "") > started and seen["parts"] != item["last_seen"]
+            if not item["facts"] or was_overtaken:
                 continue
             if item["light"]:
                 write_record(self._light_file(item["host"]), _Light(optics=item["light"]))
-            parts = moved_on(self.last_seen(item["host"]) or item["last_seen"], observations(item["facts"]))
+            parts = moved_on(seen["parts"] or item["last_seen"], observations(item["facts"]))
             self.save_last_seen(item["host"], parts, started)
-
-    def _was_overtaken(self, evidence: Evidence, started: str) -> bool:
-        seen = self._remembered(evidence["host"])
-        return bool(seen and seen["parts"] != evidence["last_seen"] and seen.get("started", "") > started)
 
     def _remembered(self, host: str) -> _LastSeen | None:
         with suppress(InputError):  # The run has said so, and replaces it.
@@ -137,6 +135,12 @@ class RunFolder:
         files = sorted((self.path / "switches").glob("*.json"))
         return [switch for file in files if (switch := _switch_in(file))]
 
+    def save_fabric(self, evidence: FabricEvidence) -> None:
+        """The switches have files of their own. One that is lost then shows as a switch that was not read."""
+        lost = "its file is missing from the run's folder"
+        names = [SwitchEvidence(host=each["host"], facts=None, problem=lost) for each in evidence["switches"]]
+        self.save("fabric", {**evidence, "switches": names})
+
     def save_last_seen(self, host: str, parts: dict[str, Observation], started: str) -> None:
         write_record(self._last_seen_file(host), _LastSeen(parts=parts, started=started))
 
@@ -148,6 +152,14 @@ class RunFolder:
         except InputError as error:
             evidence, detail = None, str(error)
         return evidence or unmeasured(host, Failure(reason="missing", detail=detail))
+
+    def all_evidence(self, hosts: Iterable[str] | None = None) -> list[Evidence]:
+        """Of these hosts, or of all that the run set out to measure. None of it may be changed."""
+        return list(sharing(map(self.evidence, self.plan()["hosts"] if hosts is None else hosts)))
+
+    def reading(self, hosts: Iterable[str] | None = None) -> Reading:
+        fabric = self.fabric()  # First, since the nodes then reuse the memory that decoding it has taken.
+        return Reading({item["host"]: item for item in self.all_evidence(hosts)}, fabric)
 
     def last_seen(self, host: str) -> dict[str, Observation]:
         seen = self._remembered(host)
@@ -191,6 +203,14 @@ class RunFolder:
             return {**nothing_yet(0), "gaps": [gap]}
         for subnet in evidence["subnets"]:
             subnet["ports"] = list(sharing(subnet["ports"]))
+            seen = evidence["last_seen"]["nodes"]
+            seen |= {node["guid"]: node for node in subnet["nodes"] if seen.get(node["guid"]) == node}
+        evidence["switches"] = [
+            each
+            if each["facts"]
+            else _switch_in(self.path / f"switches/{_file_name(each['host'])}.json") or each
+            for each in evidence["switches"]
+        ]
         return evidence
 
     def _never_swept(self) -> FabricEvidence:
@@ -231,11 +251,7 @@ class RunFolder:
             saved = folder.load("hosts", _Hosts)
         except InputError:
             saved = _Hosts(hosts=list(self.plan()["hosts"]))
-        return (
-            Reading({host: folder.evidence(host) for host in saved["hosts"]}, folder.fabric())
-            if saved
-            else None
-        )
+        return folder.reading(saved["hosts"]) if saved else None
 
     def norms(self) -> Norms:
         return self.load("norms", Norms) or no_norms()
@@ -265,9 +281,12 @@ class RunFolder:
 
 def _switch_in(file: Path) -> SwitchEvidence | None:
     try:
-        return read_record(file, SwitchEvidence)
+        switch = read_record(file, SwitchEvidence)
     except InputError as error:
         return SwitchEvidence(host=unquote(file.stem), facts=None, problem=str(error))
+    if switch and switch["facts"]:
+        switch["facts"]["ports"] = list(sharing(switch["facts"]["ports"]))
+    return switch
 
 
 def _now() -> datetime:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 # Readings that differ have nothing to share.
-_OF_NUMBERS = frozenset(["first", "second", "values", "last_seen", "light"])
+_OF_NUMBERS = frozenset(["first", "second", "values", "light", "counts"])
+_BY_IDENTITY = "last_seen"  # Its keys are a host's own, and its parts come in the same order as its peers'.
 
 
 def sharing(documents: Iterable[T]) -> Iterator[T]:
@@ -27,5 +28,7 @@ def _take_over(new: Any, old: Any) -> None:
             ours = new.get(key) if type(new) is dict else new[key]
             if ours == theirs:
                 new[key] = theirs
+            elif key == _BY_IDENTITY and type(ours) is kind is dict:
+                _take_over([*ours.values()], [*theirs.values()])
             elif kind is not str and key not in _OF_NUMBERS:
                 _take_over(ours, theirs)

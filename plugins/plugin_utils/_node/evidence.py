@@ -9,7 +9,9 @@ from ...module_utils._facts import Facts
 from ...module_utils._tools.nvidia_smi import Gpu
 from ...module_utils._tools.rdma_sysfs import Port
 from ...module_utils._tools.system import Host
+from ...module_utils._vendors.known import vendor_of
 from .light import Light
+from .limits import meanings
 
 FORMAT = 1
 Counts = dict[str, Optional[int]]
@@ -76,6 +78,11 @@ def port_counts(port: Port) -> Counts:
     return counts
 
 
+def _error_counts(port: Port) -> Counts:
+    counts = port_counts(port)
+    return {name: counts[name] for name in (*meanings(vendor_of(port)), "effective_errors") if name in counts}
+
+
 def gpu_counts(gpu: Gpu) -> Counts:
     counts: Counts = {
         "pcie_replays": gpu["pcie"]["replays"],
@@ -91,7 +98,7 @@ def observations(facts: Facts) -> dict[str, Observation]:
     host = facts["host"]
     if host["uptime_seconds"] is None:
         return {}
-    parts = {port_identity(port): port_counts(port) for port in facts["ports"] or []}
+    parts = {port_identity(port): _error_counts(port) for port in facts["ports"] or []}
     parts |= {gpu_identity(gpu): gpu_counts(gpu) for gpu in facts["gpus"] or []}
     return {
         identity: Observation(boot_id=host["boot_id"], uptime_seconds=host["uptime_seconds"], counts=counts)

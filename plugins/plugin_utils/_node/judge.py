@@ -30,26 +30,38 @@ class Tally:
 
     def record(self, check: str, results: Results, end: End) -> bool:
         """Count the passes and keep the rest. Returns whether the check applied."""
-        every = list(results)
-        self.findings += [_finding(check, each, end) for each in every if isinstance(each, Problem)]
-        if passed := _passes(every):
+        passed, applied = 0, False
+        for result in results:
+            applied = True
+            if isinstance(result, Problem):
+                self.findings.append(_finding(check, result, end))
+            else:
+                passed += result is PASS or result.counted
+        if passed:
             self.passes[check] += passed
-        return bool(every)
+        return applied
 
     def check_node(self, node: Node, checks: Sequence[Check], fabric_wide: Collection[str] = ()) -> None:
         """`fabric_wide` are the families of which a check of the whole fabric has applied."""
-        applied, by_scope = set(), _subjects(node)
+        applied, by_scope = [], _subjects(node)
+        # A fleet has millions of results, so this loop makes no call for one that passes.
         for check in checks:
-            subjects, run = by_scope[check.scope], check.run
-            results = [result for subject in subjects for result in run(*subject)]
-            if any(results):  # Rare, so only then is it worked out which result is whose.
-                for subject in subjects:
-                    self.record(check.name, run(*subject), _end(*subject))
-            elif passed := _passes(results):
+            run, passed, given = check.run, 0, False
+            for subject in by_scope[check.scope]:
+                for result in run(*subject):
+                    given = True
+                    if result is PASS:
+                        passed += 1
+                    elif isinstance(result, Good):
+                        passed += result.counted
+                    else:
+                        self.findings.append(_finding(check.name, result, _end(*subject)))
+            if passed:
                 self.passes[check.name] += passed
-            if results:
-                applied.add(check.name)
-        for family in sorted({*node.declared.require} - {*map(family_of, applied), *fabric_wide}):
+            if given:
+                applied.append(check.name)
+        required = {*node.declared.require}
+        for family in sorted(required and required - {*map(family_of, applied), *fabric_wide}):
             why = "fabric_require asks for them, but none applied"
             problem = unknown(f"{family} checks", why, required=True)
             self.record(f"{family}.required", iter([problem]), End(node=node.name))
@@ -91,10 +103,6 @@ def _subjects(node: Node) -> dict[str, Sequence[tuple[Any, ...]]]:
         "rail": [(node, port) for _, port in node.rails],
         "gpu": [(node, gpu) for gpu in node.gpus],
     }
-
-
-def _passes(results: Sequence[Problem | Good | None]) -> int:
-    return sum(each is PASS or (isinstance(each, Good) and each.counted) for each in results)
 
 
 def _end(node: Node, part: Any = None) -> End:

@@ -78,6 +78,8 @@ def rise_problem(
     name: str, limit: Limit, in_run: Change | None, since_seen: Change | None, **details: Any
 ) -> Problem | None:
     """The worse of what happened while we watched and since the part was last seen."""
+    if not (in_run and in_run.rise) and not (since_seen and since_seen.rise):
+        return None
     windows = [(in_run, "in", limit.fail_at_once), (since_seen, "since it was last seen,", False)]
     for status, threshold in _steps(limit):
         for change, words, at_once in windows:

@@ -165,18 +165,22 @@ class Node:
         return time if time <= host["time"] + _CLOCK_SLACK_SECONDS else 0
 
     def gap(self, source: str, device: str | None = None) -> Gap | None:
-        return next(
-            (g for g in self.facts["gaps"] if g["source"] == source and device in (None, g["device"])), None
-        )
+        for gap in self.facts["gaps"]:
+            if gap["source"] == source and device in (None, gap["device"]):
+                return gap
+        return None
 
     def since_seen(
         self, identity: str, name: str, now: int | None, read_if: str = "", while_booting: int = 0
     ) -> Change | None:
         """How a part's counter has moved since the last verdict. None if it has never been read. One that is
         left out while it is zero was read if the counter `read_if` was."""
-        host, both = self.facts["host"], filter(None, map(self.last_seen.get, (identity, identity + UNREAD)))
-        seen = next((each for each in both if each["counts"].get(read_if or name) is not None), None)
-        if not seen or not host["boot_id"] or not (uptime := host["uptime_seconds"]):
+        host, seen = self.facts["host"], self.last_seen.get(identity)
+        if not seen or seen["counts"].get(read_if or name) is None:
+            seen = self.last_seen.get(identity + UNREAD)
+        if not seen or seen["counts"].get(read_if or name) is None:
+            return None
+        if not host["boot_id"] or not (uptime := host["uptime_seconds"]):
             return None
         before = seen["counts"].get(name) or 0
         if seen["boot_id"] == host["boot_id"]:
@@ -189,22 +193,28 @@ def per_node(function: F) -> F:
 
     @wraps(function)
     def remembering(node: Node, *given: Hashable) -> Any:
-        key = (function, given)
-        if key not in node.answers:
-            node.answers[key] = function(node, *given)
-        return node.answers[key]
+        key = (function, given) if given else function
+        try:
+            return node.answers[key]
+        except KeyError:
+            pass
+        answer = node.answers[key] = function(node, *given)
+        return answer
 
     return cast(F, remembering)
 
 
 def per_pci_tree(function: F) -> F:
-    """The same for a function of a node's PCI devices alone, which peers mostly share."""
+    """The same for a function of its arguments and a node's PCI devices alone, which peers mostly share."""
 
     @wraps(function)
     def remembering(node: Node, *given: Hashable) -> Any:
         key, answers = (function, id(node.facts["pci"]), given), node.peers.answers
-        if key not in answers:
-            answers[key] = function(node, *given)
-        return answers[key]
+        try:
+            return answers[key]
+        except KeyError:
+            pass
+        answer = answers[key] = function(node, *given)
+        return answer
 
     return cast(F, remembering)

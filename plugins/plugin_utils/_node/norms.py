@@ -130,13 +130,24 @@ class Peers:
         self, of: Trait[V], key: Hashable, node: Node | None, credible: Callable[[V], bool] | None = None
     ) -> Usual[V] | None:
         """A better peer and the node's own past outrank any majority, which decides only between equals."""
+        past = node.past if node else None
+        if credible:
+            return self._best(of, key, past, credible)
+        if (asked := (of, key, id(past))) not in self._found:
+            self._found[asked] = self._best(of, key, past, None)
+        found: Usual[V] | None = self._found[asked]
+        return found
+
+    def _best(
+        self, of: Trait[V], key: Hashable, past: Shape | None, credible: Callable[[V], bool] | None
+    ) -> Usual[V] | None:
         assert of.rank
         rank, tally, found = of.rank, self.tally(of, key), self.usual(of, key)
         for value, votes in tally.items() if found and len(tally) > 1 else ():
             better = found and (rank(value), votes) > (rank(found.value), found.votes)
             if better and (credible is None or credible(value)):
                 found = Usual(value, votes, sum(tally.values()))
-        before = self._best_of(node.past, of).get(key) if node and node.past else None
+        before = self._best_of(past, of).get(key) if past else None
         if before is not None and (found is None or rank(before) > rank(found.value)):
             return Usual(before, 0, sum(tally.values()))
         return found
@@ -156,7 +167,7 @@ class Peers:
     def _of_each_node(self, of: Trait[Any]) -> list[_Readings]:
         if of.name not in self._readings:
             distinct: dict[_Readings, _Readings] = {}
-            every = (tuple(each for each in of.read(node) if each[1] is not None) for node in self.nodes)
+            every = (tuple([each for each in of.read(node) if each[1] is not None]) for node in self.nodes)
             self._readings[of.name] = [distinct.setdefault(readings, readings) for readings in every]
         return self._readings[of.name]
 

@@ -67,7 +67,7 @@ class Problem:
     peers: float | None = None  # What peers gave in a benchmark, if this result stood out from them.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Good:
     """A pass that says which parts it stands for, in a check that may read some parts and miss others."""
 

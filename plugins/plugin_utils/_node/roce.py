@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from ...module_utils._tools import nccl_conf
@@ -36,9 +37,13 @@ def roce_rails(node: Node) -> Iterator[tuple[Port, Roce]]:
 
 def class_of(node: Node, roce: Roce) -> int | None:
     """None if nothing that can be seen sets it."""
-    found = roce["forced_class"]
-    found = nccl_conf.number(settings_of(node).get("NCCL_IB_TC")) if found is None else found
+    found = _class_of_nccl(node) if roce["forced_class"] is None else roce["forced_class"]
     return found if found is None or 0 <= found <= 255 else 0
+
+
+@per_node
+def _class_of_nccl(node: Node) -> int | None:
+    return nccl_conf.number(settings_of(node).get("NCCL_IB_TC"))
 
 
 def nic_priority(roce: Roce, dscp: int) -> int | None:
@@ -142,10 +147,12 @@ def class_is_guessed(node: Node) -> bool:
     return not _chosen(node)[1]
 
 
+@per_node
 def wanted_mtu(node: Node) -> int | None:
     return node.declared.mtu or usual(node, "mtu")
 
 
+@cache
 def rdma_mtu(mtu: int) -> int:
     return next((size for size in _RDMA_MTUS if size + _HEADER_BYTES <= mtu), 0)
 

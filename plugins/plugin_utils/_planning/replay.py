@@ -63,7 +63,12 @@ def save_results(run: RunFolder, wave: int, host: str, results: list[Result]) ->
 
 def _masked_result(value: Any, command: Sequence[str], key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _masked_result(item, command, name) for name, item in value.items()}
+        return {  # A sweep has millions of plain values.
+            name: _masked_result(item, command, name)
+            if isinstance(item, (dict, list)) or name in _FREE_TEXT
+            else item
+            for name, item in value.items()
+        }
     if isinstance(value, list) and key == "argv":
         return masked_command(value)
     if isinstance(value, list):

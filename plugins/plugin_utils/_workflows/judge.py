@@ -16,7 +16,6 @@ from .._model.load.criteria import Criteria
 from .._model.load.grading import Standard
 from .._model.load.reading import Reading
 from .._model.run_folder import RunFolder
-from .._model.sharing import sharing
 from .._node.declared import Declared
 from .._node.evidence import Evidence, Failure, unmeasured
 from .._reports import job, rail_metrics
@@ -49,7 +48,7 @@ def judge_run(
 ) -> tuple[Report, Outcome]:
     """The outcome has what the run itself found, and the report also what is open on its hosts."""
     plan, fabric, intent = run.plan(), fabric or run.fabric(), intent or run.intent()
-    evidence = list(sharing(map(run.evidence, plan["hosts"])))
+    evidence = run.all_evidence()
     past = Past(run, evidence, plan["started"], inventory, intent["waivers"])
     accepting = run.load("acceptance-findings", Found)
     criteria = Criteria(**accepting["criteria"]) if accepting else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any, TypedDict
 
 from ....module_utils._probe import Gap
@@ -108,6 +109,7 @@ def port_key(guid: str, port: PortId) -> str:
     return f"{guid}/{port}"
 
 
+@lru_cache(4096)
 def port_id(text: str) -> PortId:
     return int(text) if re.fullmatch(r"0|[1-9][0-9]{0,8}", text) else text
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache, cached_property, wraps
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ....module_utils._subnet import PortId, Subnet, SubnetNode, SubnetPort
 from ....module_utils._text import short_host
@@ -19,6 +19,8 @@ from .evidence import FabricEvidence, Intent, is_ethernet, no_memory, port_key, 
 from .planes import joined
 from .switches import cage_of, cage_shape, ports_in_same_cage, switch_name
 
+T = TypeVar("T")
+
 
 class Link(NamedTuple):
     """`near` is the adapter if there is one, else the switch that is nearer to the hosts."""
@@ -26,10 +28,7 @@ class Link(NamedTuple):
     kind: Literal["rail", "switches", "other"]
     near: SubnetPort
     far: SubnetPort
-
-    @property
-    def keys(self) -> tuple[str, str]:
-        return key_of(self.near), key_of(self.far)
+    keys: tuple[str, str]
 
     def side_of(self, port: SubnetPort) -> str:
         return "near" if port is self.near else "far"
@@ -44,7 +43,12 @@ def peer_key(port: SubnetPort) -> str | None:
 
 
 def rate_of(port: SubnetPort) -> float | None:
-    return round(port["lanes"] * port["lane_gbps"], 6) if port["lanes"] and port["lane_gbps"] else None
+    return _rate(port["lanes"], port["lane_gbps"])
+
+
+@cache
+def _rate(lanes: int | None, lane_gbps: float | None) -> float | None:
+    return round(lanes * lane_gbps, 6) if lanes and lane_gbps else None
 
 
 def is_infiniband(port: Port) -> bool:
@@ -81,12 +85,14 @@ class Fabric:
             for key, port in self.ports.items()
             if port["guid"] and not self.is_switch(port["node_guid"])
         }
+        self._keys = {id(port): self._key_for(port) for node in nodes for port in node.ports}
         self.owners = {
             key: (node, port) for node in nodes for port in node.ports if (key := self.key_for(port))
         }
         self.rails = {
             key: (node, port) for node in nodes for _, port in node.rails if (key := self.key_for(port))
         }
+        self.answers: dict[Hashable, Any] = {}  # For `per_fabric`.
         self.far_ends = far_ends(evidence["switches"], self.present)
         for key, end in self.far_ends.items():  # The evidence has each module once, with its switch.
             if "optics" in end.port and key in self.ports:
@@ -101,6 +107,9 @@ class Fabric:
         self.notes: dict[str, End] = {}  # What the cable plan adds to an end.
 
     def key_for(self, port: Port) -> str | None:
+        return self._keys.get(id(port)) or self._key_for(port)
+
+    def _key_for(self, port: Port) -> str | None:
         guid = port["node_guid"] or port["guid"]
         if not guid or not (is_infiniband(port) or port["roce"]):
             return None
@@ -110,7 +119,7 @@ class Fabric:
         return guid in self._switches
 
     def on_switch(self, key: str | None) -> bool:
-        return self.is_switch(split_key(key or "")[0])
+        return self.is_switch((key or "").partition("/")[0])
 
     def switch_end(self, guid: str) -> End:
         return End(switch=self.names.get(guid, guid), guid=guid)
@@ -181,30 +190,28 @@ class Fabric:
     @cached_property
     def links(self) -> list[Link]:
         """Each cable once. A switch's link to its aggregation node is none, and spare ports do not count."""
-        links = []
+        links, of_switches = [], {guid: (1, -self.adapters_on[guid]) for guid in self._switches}
+        heights = {
+            key: of_switches.get(port["node_guid"]) or (0, key not in self.rails)
+            for key, port in self.ports.items()
+        }
         for key, near in self.ports.items():
-            far_key = self.peer(key) or ""
+            far_key = self._peers[key] or ""
             far = self.ports.get(far_key)
             if far is None or (far_key in self.rails and key not in self.rails):
                 continue
-            if (self._height(near, key), key) > (self._height(far, far_key), far_key):
+            if (heights[key], key) > (heights[far_key], far_key):
                 continue
             if key in self.rails:
-                links.append(Link("rail", near, far))
+                links.append(Link("rail", near, far, (key, far_key)))
             elif self.is_switch(near["node_guid"]):
-                links.append(Link("switches", near, far))
+                links.append(Link("switches", near, far, (key, far_key)))
             elif key not in self.owners and self._kind(near["node_guid"]) != "aggregation":
-                links.append(Link("other", near, far))
+                links.append(Link("other", near, far, (key, far_key)))
         return links
 
     def _kind(self, guid: str) -> str | None:
         return self.devices[guid]["kind"] if guid in self.devices else None
-
-    def _height(self, port: SubnetPort, key: str) -> tuple[int, int]:
-        guid = port["node_guid"]
-        if not self.is_switch(guid):
-            return 0, key not in self.rails
-        return 1, -self.adapters_on[guid]
 
     @cached_property
     def adapters_on(self) -> Counter[str]:
@@ -242,7 +249,7 @@ class Fabric:
         return {"cage": cage_of(shape, port), "same_module": ports_in_same_cage(shape, port)}
 
     def ends(self, link: Link) -> list[End]:
-        return [self.end(key_of(link.near)), self.end(key_of(link.far))]
+        return list(map(self.end, link.keys))
 
     def leaves_of(self, node: Node) -> dict[int, str]:
         """The switch on which each linked rail lands."""
@@ -259,3 +266,16 @@ class Fabric:
             }
             for name, node in self.nodes.items()
         }
+
+
+def per_fabric(function: Callable[[Fabric], T]) -> Callable[[Fabric], T]:
+    """Remember what several checks and reports ask of a fabric."""
+
+    @wraps(function)
+    def remembering(fabric: Fabric) -> T:
+        if function not in fabric.answers:
+            fabric.answers[function] = function(fabric)
+        answer: T = fabric.answers[function]
+        return answer
+
+    return remembering

@@ -38,7 +38,8 @@ def placed_ports(cabling: Cabling) -> Iterator[PlacedPort]:
         elif other in fabric.rails:
             yield PlacedPort(key, far, "rail", (other, key), fabric.rails[other][0])
         elif fabric.on_switch(other):
-            keys = sorted((key, other), key=lambda each: (-fabric.adapters_on[each.partition("/")[0]], each))
-            yield PlacedPort(key, far, "switches", tuple(keys), None)
+            hosts, other_hosts = (fabric.adapters_on[each.partition("/")[0]] for each in (key, other))
+            is_nearer = (-hosts, key) <= (-other_hosts, other)
+            yield PlacedPort(key, far, "switches", (key, other) if is_nearer else (other, key), None)
         else:
             yield PlacedPort(key, far, "other", (other, key), None)

@@ -41,15 +41,12 @@ def _readings(node: Node, port: Port) -> Iterator[Reading]:
     counters = port["counters"]
     if not counters:
         return
-    for name, meaning in meanings(vendor_of(port)).items():
-        first, second = counters["first"].get(name, 0), counters["second"].get(name, 0)
+    before, after, known = counters["first"], counters["second"], meanings(vendor_of(port))
+    for name in [name for name in known if before.get(name, 0) != 0 or after.get(name, 0) != 0]:
+        first, second, meaning = before.get(name) if name in after else None, after.get(name, 0), known[name]
         # An IPoIB interface loses carrier whenever it is reconfigured or the subnet manager moves.
-        if (first == 0 and second == 0) or (
-            meaning == "carrier_changes" and port["link_layer"] != "Ethernet"
-        ):
+        if meaning == "carrier_changes" and port["link_layer"] != "Ethernet":
             continue
-        if name not in counters["first"] or name not in counters["second"]:
-            first = None
         since = node.since_seen(
             port_identity(port), name, second, while_booting=LIMITS[meaning].while_booting
         )
@@ -59,9 +56,11 @@ def _readings(node: Node, port: Port) -> Iterator[Reading]:
 def _measured(port: Port) -> bool:
     """Whether bad data would be counted. On Ethernet, the standard counters do not see it."""
     vendor, counters = vendor_of(port), port["counters"]
-    if not vendor or not counters:
-        return False
-    return any(counters["second"].get(name) is not None for name in _of_bad_data(vendor, port["link_layer"]))
+    if vendor and counters:
+        for name in _of_bad_data(vendor, port["link_layer"]):
+            if counters["second"].get(name) is not None:
+                return True
+    return False
 
 
 @cache
@@ -85,14 +84,12 @@ def _of_bad_data(vendor: NicVendor, link_layer: str | None) -> list[str]:
 def rising(node: Node, port: Port) -> Results:
     """No error counter rose past its limit, within the run or since the last verdict on the port. After a
     reboot the total counts as the rise. The limits are in the table below."""
-    problems = [
-        rise_problem(r.name, LIMITS[r.meaning], r.in_run, r.since_seen, aspect=r.name)
-        for r in readings(node, port)
-    ]
+    found = readings(node, port)
+    problems = [rise_problem(r.name, LIMITS[r.meaning], r.in_run, r.since_seen, aspect=r.name) for r in found]
     yield from filter(None, problems)
     if port["counters"] and _measured(port):
-        hidden = {r.name for r in readings(node, port) if r.in_run.state != "measured"}
-        read = meanings(vendor_of(port)).keys() & port["counters"]["second"].keys() - hidden
+        read = meanings(vendor_of(port)).keys() & port["counters"]["second"].keys()
+        read -= {r.name for r in found if r.in_run.state != "measured"}
         yield good(*read, counted=not any(problems))
 
 

@@ -129,7 +129,8 @@ def _since_start_up(node: Node, port: Port, kind: str) -> list[float]:
 def link_events(node: Node, port: Port) -> Results:
     """In the last 24 hours, leaving out the first 10 minutes after boot, the kernel logged no trouble at
     the rail. Five link drops or a fatal adapter error fail; fewer drops or a module error warn."""
-    problems = port_problems(partial(_since_start_up, node, port))
+    logged = events_of(node, "link_down", "nic_error", "module_error")
+    problems = port_problems(partial(_since_start_up, node, port)) if logged else []
     if problems or vendor_of(port):  # Another maker's driver has its own words.
         yield from _or_pass(node, problems)
 

@@ -12,7 +12,7 @@ from .. import expectations
 from ..bond import working_rates
 from ..ends import known, port_end
 from ..fleet import usually_up
-from ..node import Node
+from ..node import Node, per_node
 from ..norms import trait
 from ..rails import is_named, place
 from ..registry import PASS, Problem, Results, check, fail, unknown, unread, warn
@@ -242,12 +242,16 @@ def rate_floor(node: Node) -> Results:
 @check("link.layer", on="rail", about="link", needs=["ports"], in_lines=r"link.layer")
 def layer(node: Node, port: Port) -> Results:
     """All of a node's rails are InfiniBand, or all are Ethernet. An inferred rail that differs fails."""
-    own = [other["link_layer"] for _, other in node.rails if other["link_layer"]]
-    if port["link_layer"] and not node.declared.rails:
-        most = max(sorted(set(own), reverse=True), key=own.count)
-        summary = f"it is set to {port['link_layer']}, expected {most} like the node's other rails"
-        found = port["link_layer"]
+    if (found := port["link_layer"]) and not node.declared.rails:
+        most = _usual_layer(node)
+        summary = f"it is set to {found}, expected {most} like the node's other rails"
         yield PASS if found == most else fail("wrong_link_layer", summary, most, found)
+
+
+@per_node
+def _usual_layer(node: Node) -> str:
+    own = [port["link_layer"] for _, port in node.rails if port["link_layer"]]
+    return max(sorted(set(own), reverse=True), key=own.count)
 
 
 @check("link.address", on="rail", about="link", needs=["ports"], in_lines=r"base lid|port_lid")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from statistics import median
 from typing import Any
 
@@ -14,7 +15,21 @@ from ..evidence import port_identity
 from ..light import Reading, optic_identity
 from ..limits import BAD_DATA
 from ..node import Node
-from ..registry import PASS, Problem, Results, check, fail, good, left_out, or_pass, unknown, unread, warn
+from ..registry import (
+    PASS,
+    Good,
+    Problem,
+    Results,
+    check,
+    fail,
+    good,
+    left_out,
+    or_pass,
+    problems_in,
+    unknown,
+    unread,
+    warn,
+)
 from ..wording import duration, listed
 from .counters import readings
 
@@ -49,8 +64,8 @@ def lanes_in_use(port: Port, sensor: Sensor | None) -> dict[int, float]:
 def lit_lanes(optics: Optics, sensor: Sensor | None, width: int | None) -> dict[int, float]:
     """Readings of the lanes in use. A split cable or a disabled port leaves lanes dark both ways."""
     sending = optics["tx_power_dbm"]["values"] if optics["tx_power_dbm"] else []
-    dark = {lane for lane, power in enumerate(sending) if power is not None and power <= _DARK_DBM}
-    unused = dark if len(sending) - len(dark) >= (len(sending) if width is None else width) else set()
+    dark = [lane for lane, power in enumerate(sending) if power is not None and power <= _DARK_DBM]
+    unused = dark if dark and len(sending) - len(dark) >= (len(sending) if width is None else width) else ()
     values = enumerate(sensor["values"]) if sensor else ()
     return {lane: value for lane, value in values if value is not None and lane not in unused}
 
@@ -109,6 +124,11 @@ def _on_lane(lane: int, verb: str) -> dict[str, Any]:
     return {"where": {"lane": lane}, "next_step": _OWN_LIGHT if verb == "sends" else None}
 
 
+@cache
+def _good_lane(lane: int) -> Good:
+    return good(str(lane))
+
+
 def against_limits(
     lanes: dict[int, float], sensor: Sensor | None, verb: str, unit: str, margin: float
 ) -> Results:
@@ -117,7 +137,7 @@ def against_limits(
     low, high = sensor["low"], sensor["high"]
     for lane, value in lanes.items():
         if low + margin <= value <= high:
-            yield good(str(lane))
+            yield _good_lane(lane)
             continue
         outside = not low <= value <= high
         relation = "outside" if outside else f"within {margin:g} dB of the end of"
@@ -142,7 +162,7 @@ def against_limits(
 def rx_power(node: Node, port: Port) -> Results:
     """Each lane's received power is inside the module's alarm limits. Outside fails, and within 1 dB of
     the lower limit warns."""
-    if port["optics"] and not (is_dark(port) and port["state"] == "down"):
+    if port["optics"] and not (port["state"] == "down" and is_dark(port)):
         yield from _against_limits(port, port["optics"]["rx_power_dbm"], "receives", "dBm", POWER_MARGIN_DB)
 
 
@@ -327,7 +347,7 @@ def _errors_rise(node: Node, port: Port, retransmits: bool) -> bool:
 
 def looks_weak(node: Node, port: Port) -> bool:
     """Whether the far end's optic is worth reading."""
-    return any(any(results(node, port)) for results in (rx_power, lane_balance, decay, ber))
+    return any(problems_in(results(node, port)) for results in (rx_power, lane_balance, decay, ber))
 
 
 @check("optics.fec", on="rail", about="link", needs=["optics"], in_lines=r"FEC\W*:")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from ..limits import PCIE_REPLAYS, rise_problem
 from ..node import Node, per_node, per_pci_tree
 from ..norms import Usual, trait
 from ..profiles import adapter_for
-from ..registry import PASS, Problem, Results, check, fail, good, left_out, unknown, unread, warn
+from ..registry import PASS, Good, Problem, Results, check, fail, good, left_out, unknown, unread, warn
 from ..wording import listed, whole
 
 _GTS_BY_GENERATION = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
@@ -63,35 +63,61 @@ def _path(node: Node, address: str | None) -> list[_Link]:
     return [*above, _link(chain[-1] if chain else None, device, "own", own=True)]
 
 
+class _GpuLink(NamedTuple):
+    """As the driver shows it, which knows a GPU's real link even in a guest."""
+
+    address: str | None
+    gpu: str | None
+    width: int | None
+    most_width: int | None
+    speed: float | None
+    most_speed: float | None
+
+
 @per_node
-def _gpu_paths(node: Node) -> list[tuple[Gpu, list[_Link]]]:
-    return [(gpu, _gpu_path(node, gpu)) for gpu in node.gpus]
+def _gpu_links(node: Node) -> tuple[_GpuLink, ...]:
+    # Slots are often wired with fewer lanes than either end has, so only a baseboard gives a width to expect.
+    most_width = 16 if node.profile and node.profile.platform == "hgx" else None
+    return tuple([_gpu_link(gpu, most_width) for gpu in node.gpus])
 
 
-def _gpu_path(node: Node, gpu: Gpu) -> list[_Link]:
-    """The driver knows the GPU's real link even in a guest. An idle GPU slows it to save power."""
-    path, pcie = list(_path(node, gpu["pci"])), gpu["pcie"]
-    seen = path.pop() if path else None
+def _gpu_link(gpu: Gpu, most_width: int | None) -> _GpuLink:
+    """An idle GPU slows its link to save power."""
+    pcie = gpu["pcie"]
     busy = bool(gpu["utilization_percent"]) and "gpu_idle" not in (gpu["clock_events"] or [])
-    now: dict[str, float | None] = {
-        "width": pcie["width"] or (seen.now["width"] if seen else None),
-        "speed": _GTS_BY_GENERATION.get(pcie["generation"] or 0) if busy else None,
-    }
-    # Slots are often wired with fewer lanes than either end has, so the width has no `most` of its own.
-    hgx = node.profile is not None and node.profile.platform == "hgx"
-    most = {"width": 16 if hgx else None, "speed": _GTS_BY_GENERATION.get(pcie["max_generation"] or 0)}
-    return [*path, _Link(gpu["pci"] or "", (gpu["name"], most["speed"]), True, now, most)]
+    speed = _GTS_BY_GENERATION.get(pcie["generation"] or 0) if busy else None
+    most_speed = _GTS_BY_GENERATION.get(pcie["max_generation"] or 0)
+    return _GpuLink(gpu["pci"], gpu["name"], pcie["width"], most_width, speed, most_speed)
+
+
+def _gpu_path(node: Node, own: _GpuLink) -> list[_Link]:
+    path = list(_path(node, own.address))
+    seen = path.pop() if path else None
+    now = {"width": own.width or (seen.now["width"] if seen else None), "speed": own.speed}
+    most = {"width": own.most_width, "speed": own.most_speed}
+    return [*path, _Link(own.address or "", (own.gpu, own.most_speed), True, now, most)]
 
 
 @trait("pcie links", rank=float)
-def _readings(node: Node) -> Iterator[tuple[Hashable, float | None]]:
-    paths = [_path(node, port["pci"]) for _, port in node.rails] + [path for _, path in _gpu_paths(node)]
-    declared = {*node.gpu_addresses} if node.declared.gpu_pcie_width else ()
-    for link in {link.address: link for path in paths for link in path}.values():
-        for measure, value in link.now.items():
-            if measure != "width" or link.address not in declared:
-                yield (measure, link.kind, link.address), value
-                yield (measure, link.kind), value
+def _readings(node: Node) -> Iterable[tuple[Hashable, float | None]]:
+    declared = tuple(node.gpu_addresses) if node.declared.gpu_pcie_width else ()
+    return _widths_and_speeds(
+        node, tuple([port["pci"] for _, port in node.rails]), _gpu_links(node), declared
+    )
+
+
+@per_pci_tree
+def _widths_and_speeds(
+    node: Node, rails: tuple[str | None, ...], gpus: tuple[_GpuLink, ...], of_declared_width: tuple[str, ...]
+) -> list[tuple[Hashable, float | None]]:
+    paths = [_path(node, address) for address in rails] + [_gpu_path(node, gpu) for gpu in gpus]
+    return [
+        (key, value)
+        for link in {link.address: link for path in paths for link in path}.values()
+        for measure, value in link.now.items()
+        if measure != "width" or link.address not in of_declared_width
+        for key in ((measure, link.kind, link.address), (measure, link.kind))
+    ]
 
 
 def _norm(node: Node, link: _Link, measure: str) -> Usual[float] | None:
@@ -130,30 +156,52 @@ def _judge(
     return report("pcie_link_degraded", summary, whole(expected), whole(now), aspect=link.address)
 
 
-def _starves(node: Node, port: Port, link: _Link) -> bool:
-    rate, carried = expectations.link_rate(node, port), _gbps(link)
-    return bool(rate and carried and carried < rate.value)
+def _starves(link: _Link, rail_gbps: float | None) -> bool:
+    carried = _gbps(link)
+    return bool(rail_gbps and carried and carried < rail_gbps)
+
+
+@per_node
+def _rails(node: Node) -> tuple[tuple[str | None, float | None], ...]:
+    """Each one's address, and the rate that its path has to carry."""
+    rates = [(port["pci"], expectations.link_rate(node, port)) for _, port in node.rails]
+    return tuple([(address, rate.value if rate else None) for address, rate in rates])
 
 
 def _links(node: Node, measure: str) -> Results:
-    """Each link once, reported at the first rail or GPU below it."""
-    judged: set[str] = set()
-    below = [
-        (port["pci"], link, _starves(node, port, link), None)
-        for _, port in node.rails
-        for link in _path(node, port["pci"])
-    ]
     width = node.declared.gpu_pcie_width if measure == "width" else None
-    gpus = [
-        (gpu["pci"], link, link.own, width if link.own else None)
-        for gpu, path in _gpu_paths(node)
-        for link in path
+    judged = _judged(
+        node, measure, _rails(node), _gpu_links(node), width, (id(node.past), *node.gpu_addresses)
+    )
+    for address, result in judged:
+        yield replace(result, where=address_end(node, address)) if isinstance(result, Problem) else result
+
+
+@per_pci_tree
+def _judged(
+    node: Node,
+    measure: str,
+    rails: tuple[tuple[str | None, float | None], ...],
+    gpus: tuple[_GpuLink, ...],
+    width: int | None,
+    of_the_node: Hashable,
+) -> list[tuple[str | None, Problem | Good]]:
+    """Each link once, with the address of the first rail or GPU below it. Peers share the answer, so
+    `of_the_node` has all else that `_judge` reads of a node."""
+    below = [(nic, link, _starves(link, gbps), None) for nic, gbps in rails for link in _path(node, nic)]
+    of_gpus = [
+        (gpu.address, link, link.own, width if link.own else None)
+        for gpu in gpus
+        for link in _gpu_path(node, gpu)
     ]
-    for address, link, starved, declared in [*below, *gpus]:
+    judged: dict[str, tuple[str | None, Problem | Good]] = {}
+    for address, link, starved, declared in [*below, *of_gpus]:
         if link.now[measure] and link.address not in judged:
-            judged.add(link.address)
-            problem = _judge(node, link, measure, starved, declared)
-            yield replace(problem, where=address_end(node, address)) if problem else good(link.address)
+            judged[link.address] = (
+                address,
+                _judge(node, link, measure, starved, declared) or good(link.address),
+            )
+    return list(judged.values())
 
 
 @check(
@@ -190,17 +238,20 @@ def speed(node: Node) -> Results:
     return _links(node, "speed")
 
 
+@per_pci_tree
+def _narrowest(node: Node, address: str | None) -> _Link | None:
+    return min(filter(_gbps, _path(node, address)), key=lambda link: _gbps(link) or 0, default=None)
+
+
 @check("pcie.capacity", on="rail", about="pcie", needs=["pcie"])
 def capacity(node: Node, port: Port) -> Results:
     """The path can carry the rail's rate. A slot that is too small by design warns."""
-    links = [link for link in _path(node, port["pci"]) if _gbps(link)]
-    rate = expectations.link_rate(node, port)
-    if not links or not rate:
+    least, rate = _narrowest(node, port["pci"]), expectations.link_rate(node, port)
+    if not least or not rate:
         return
-    least = min(links, key=lambda link: _gbps(link) or 0)
     model = adapter_for(port["adapter"])
     split = model and model.second_pcie_link
-    if _starves(node, port, least) and least.now == least.most and not split:
+    if _starves(least, rate.value) and least.now == least.most and not split:
         carried = round(_gbps(least) or 0)
         summary = f"its PCIe path carries at most {carried} Gb/s, at {least.address}, expected {rate.value:g}"
         yield warn("pcie_link_degraded", summary, whole(rate.value), carried)
@@ -227,8 +278,13 @@ def _bare_hgx(node: Node) -> bool:
 
 def peer_to_peer_bridges(node: Node) -> list[PciDevice]:
     """The switch ports that traffic between a rail and a GPU under the same root port crosses."""
+    return _bridges_to_gpus(node, *[port["pci"] for _, port in node.rails])
+
+
+@per_pci_tree
+def _bridges_to_gpus(node: Node, *rails: str | None) -> list[PciDevice]:
     gpus = [device["path"] for device in node.pci.values() if device["kind"] == "gpu"]
-    nics = [node.pci[port["pci"]]["path"] for _, port in node.rails if port["pci"] in node.pci]
+    nics = [node.pci[address]["path"] for address in rails if address in node.pci]
     crossed = {
         bridge for gpu in gpus for nic in nics if gpu and gpu[:1] == nic[:1] for bridge in {*gpu} ^ {*nic}
     }
