@@ -12,6 +12,9 @@ from .incidents import Incident
 from .stretches import Stretch, days_within, joined
 from .watch import Watch
 
+# Less, as between two runs of a first try, would give thousands of failures and an availability of 0%.
+_LEAST_NODE_DAYS = 1
+
 
 class Fleet:
     """A node counts while it is watched, and while it is known to be down, when it may well be unreadable."""
@@ -32,12 +35,11 @@ class Fleet:
 
     def availability(self, period: Stretch) -> float | None:
         days = self.node_days(period)
-        return round(1 - self.unavailable_days(period) / days, 6) if days else None
+        return round(1 - self.unavailable_days(period) / days, 6) if days >= _LEAST_NODE_DAYS else None
 
 
 def per_1000(count: int, node_days: float) -> float | None:
-    """Less than a node-day, as between two runs of a first try, would give thousands."""
-    return round(1000 * count / node_days, 3) if node_days >= 1 else None
+    return round(1000 * count / node_days, 3) if node_days >= _LEAST_NODE_DAYS else None
 
 
 def seconds_to_detect(incident: Incident) -> int | None:

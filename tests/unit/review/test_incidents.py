@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._review.wording import foretold
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._review.wording import figures, foretold
 from support.reviews import DAY, START, History, failure, reviewed
 from support.runs import Site, waiver
 from support.simulation import fault
@@ -55,6 +55,13 @@ def test_a_leaf_that_dies_twice_makes_no_node_an_offender(site):
     assert {(each["incidents"], each["shared_incidents"]) for each in found["nodes"]} == {(0, 2)}
     assert [(each["kind"], each["name"]) for each in found["repeat_offenders"]] == [("switch", "su1-l1")]
     assert found["totals"]["availability"] == 0.6
+
+
+def test_a_first_try_of_a_few_minutes_shows_no_availability(site):
+    found = review(site, [DOWN], [DOWN], days_later=0.01)
+    shown = dict(figures(found))
+    assert (shown["Node-days watched"], shown["Availability"]) == ("0", "not known")
+    assert [each["availability"] for each in (found["totals"], *found["intervals"])] == [None, None]
 
 
 def test_a_link_that_outlasts_its_leafs_death_has_its_own_incident(site):
