@@ -14,7 +14,6 @@ build_ignore:
   - "*.tar.gz"
   - "*/__pycache__"
   - bin
-  - callback_plugins
   - collections
   - context
   - dist

@@ -7,11 +7,8 @@ _railcheck_pattern: >-
 _railcheck_switches: "{{ ',roce_switches' if 'roce_switches' in groups else '' }}"
 _railcheck_hosts: >-
   {{ [_railcheck_pattern] | flatten | join(',') | trim | default('!all', true) }}{{ _railcheck_switches | replace(',', ',!') }}
-# Without an inventory, --limit excludes even localhost. Every play would be skipped, and Ansible exit 0.
-_railcheck_anyone: >-
-  {{ undef(hint='INCOMPLETE: --skip-tags always would skip every task.') if 'always' in ansible_skip_tags
-     else 'all,localhost' if groups['all'] or 'localhost' in ansible_limit | default('localhost')
-     else undef(hint='INCOMPLETE: --limit matches no host. Give an inventory with -i.') }}
+# Every playbook reads this first. It ends a run whose command line would skip the tasks, and so exit 0.
+_railcheck_anyone: "{{ lookup('railcheck.fabric._any_host') }}"
 # A play without hosts costs nothing, which keeps a passive run at one task per node.
 _railcheck_first_host: "{{ query('ansible.builtin.inventory_hostnames', _railcheck_hosts) | first | default('localhost') }}"
 _railcheck_level: "{{ fabric_level | default(hostvars[_railcheck_first_host]['fabric_level']) | default('passive', true) }}"
@@ -20,7 +17,8 @@ _railcheck_loaded_hosts: >-
      and not _railcheck_configuring | default(false) else '!all' }}
 # With a wrong name, or under --limit, some host must still be there to say so.
 _railcheck_node_or_anyone: >-
-  {{ [fabric_node | trim] if fabric_node | default('') | trim in groups['all'] and ansible_limit is not defined
+  {{ [fabric_node | trim]
+     if _railcheck_anyone and fabric_node | default('') | trim in groups['all'] and ansible_limit is not defined
      else [fabric_node | default('') | trim] | select('in', groups['all']) | list + [_railcheck_anyone] }}
 # Switches come last, so that the settings are read from a node.
 _railcheck_hosts_and_switches: >-

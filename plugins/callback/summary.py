@@ -16,7 +16,8 @@ description:
   - Ansible ends with one line per host, which on a large fleet scrolls the diagnoses away.
   - This shows them again after a recap of more than 12 hosts.
 requirements:
-  - Nothing in a clone. With an installed collection, add C(railcheck.fabric.summary) to C(callbacks_enabled).
+  - Nothing with the collection's playbooks. For your own playbook that applies its roles, add
+    C(railcheck.fabric.summary) to C(callbacks_enabled).
 """
 
 _LONGEST_HARMLESS_RECAP = 12

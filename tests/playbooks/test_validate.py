@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.railcheck.fabric.plugins.module_utils import _holder
-from support.ansible import ROOT, command, playbook
+from support.ansible import command, playbook
 from support.playbooks import INSTALLED, assert_ends_with, inventory, recap, said, write_yaml
 from support.simulation import blamed, fault
 
@@ -77,9 +77,17 @@ def test_a_fleet_that_is_all_unreachable_is_incomplete(tmp_path):
     assert "INCOMPLETE: 0 of 3 nodes" in run.output
 
 
-def test_skipping_every_task_is_no_pass(tmp_path):
-    run = playbook(tmp_path, "validate_fabric", inventory(tmp_path), "--skip-tags=always")
-    assert (run.code != 0, "would skip every task" in said(run)) == (True, True), run.output
+@pytest.mark.parametrize(
+    ("name", "option", "why"),
+    [
+        ("validate_fabric", "--skip-tags=always", "--skip-tags always would skip every task."),
+        ("validate_fabric", "--start-at-task=No such task", "Run the playbook from its start."),
+        ("repair_node", "--start-at-task=No such task", "Run the playbook from its start."),
+    ],
+)
+def test_skipping_the_tasks_is_no_pass(tmp_path, name, option, why):
+    run = playbook(tmp_path, name, inventory(tmp_path), option, fabric_node="su1-n2")
+    assert (run.code, said(run).endswith(why)) == (2, True), run.output
 
 
 def test_a_single_node_needs_no_peers_and_tags_skip_nothing(tmp_path):
@@ -135,12 +143,11 @@ def test_braces_from_a_node_stay_text(tmp_path):
     assert braces in run.output.partition("Show the answer")[2]
 
 
-@pytest.mark.parametrize("installed", [False, True])
-def test_the_summary_is_repeated_once_after_a_long_recap(tmp_path, installed):
+@pytest.mark.parametrize("enabled", [False, True])
+def test_the_summary_is_repeated_once_after_a_long_recap(tmp_path, enabled):
     hosts = inventory(tmp_path, DEAD_RAIL, nodes="su1-n[1-13]")
-    name = "railcheck.fabric.validate_fabric" if installed else ROOT / "validate_fabric.yml"
-    env = INSTALLED | {"ANSIBLE_CALLBACKS_ENABLED": "railcheck.fabric.summary"} if installed else {}
-    run = command(tmp_path, "ansible-playbook", name, hosts, env=env)
+    env = INSTALLED | ({"ANSIBLE_CALLBACKS_ENABLED": "railcheck.fabric.summary"} if enabled else {})
+    run = command(tmp_path, "ansible-playbook", "railcheck.fabric.validate_fabric", hosts, env=env)
     after_recap = run.output.partition("PLAY RECAP")[2].partition("su1-n9 ")[2]
     assert after_recap.count("SIMULATED FAIL: 13 nodes") == 1, run.output
     assert "su1-n2 mlx5_3" in after_recap

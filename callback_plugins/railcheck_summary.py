@@ -1,1 +1,0 @@
-../plugins/callback/summary.py
