@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from ._formats import too_new
 from ._holder import is_alive
 from ._lock import locked
 from ._machine import Machine
@@ -33,6 +34,7 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
 }
 # A run that went silent on another controller cannot be seen to be dead. No step is as long as this.
 LEASE_SECONDS = 6 * 3600
+_FORMAT_OF_A_LOCK = 1
 _HOLDER_KEYS = {"id", "user", "controller", "machine", "pid", "started"}
 _SUMMARY_KEYS = ("event", "node", "repair", "time", "simulated", "part", "place")
 
@@ -67,6 +69,8 @@ def _holder_of(lock: Path) -> dict[str, Any] | None:
         holder = dict(json.loads(lock.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError, RecursionError):
         return None
+    if isinstance(found := holder.pop("format", None), int) and found > _FORMAT_OF_A_LOCK:
+        raise ValueError(too_new(f"{lock.parent.name}/lock", found))
     return holder if holder.keys() >= _HOLDER_KEYS else None
 
 
@@ -126,7 +130,7 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 def _write_lock(lock: Path, holder: Mapping[str, Any]) -> None:
-    replace_file(lock, json.dumps(holder).encode())
+    replace_file(lock, json.dumps({"format": _FORMAT_OF_A_LOCK, **holder}).encode())
 
 
 def is_worked_on(folder: Path, now: float) -> bool:

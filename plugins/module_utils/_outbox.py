@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ._formats import too_new
 from ._journal import guard, is_worked_on, lines_with, replace_file
 from ._machine import Machine
 
@@ -57,14 +58,13 @@ def _folders(root: Path, options: Mapping[str, Any]) -> list[Path]:
 
 def _record(folder: Path) -> dict[str, Any]:
     """It is written whole. If a crash has damaged it all the same, a repeat is better than silence."""
-    try:
+    found, told, claim, unopened = FORMAT, [], None, None
+    with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         record = json.loads((folder / "told.json").read_bytes())
-        newest, told, claim = int(record["format"]), list(record["told"]), record["claim"]
-        unopened = record.get("unopened")
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
-        newest, told, claim, unopened = FORMAT, [], None, None
-    if newest > FORMAT:
-        raise ValueError(f"{folder.name}/told.json is from a newer railcheck.fabric: upgrade to read it")
+        found = int(record["format"])  # First, since a newer format may have other keys.
+        told, claim, unopened = list(record["told"]), record["claim"], record.get("unopened")
+    if found > FORMAT:
+        raise ValueError(too_new(f"{folder.name}/told.json", found))
     return {"format": FORMAT, "told": told, "claim": claim, "unopened": unopened}
 
 

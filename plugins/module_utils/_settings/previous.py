@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from .._formats import too_new
 from .._machine import Machine
 from .._probe import Probe
 from . import at_boot
@@ -34,11 +35,12 @@ def to_put_back(probe: Probe, run: str, settings_of: Settings) -> Iterator[Setti
         raise ValueError(NO_RECORD)
     try:
         record = json.loads(text)
-        known, options, values = record["format"] <= FORMAT, record["options"], record["values"]
+        is_newer = record["format"] > FORMAT
+        options, values = ({}, {}) if is_newer else (record["options"], record["values"])
     except (ValueError, LookupError, TypeError) as error:
         raise ValueError(f"{_path(run)} is damaged") from error
-    if not known:
-        raise ValueError(f"{_path(run)} is from a newer release")
+    if is_newer:
+        raise ValueError(too_new(_path(run), record["format"]))
     changed = [each for each in settings_of(probe, options) if each.name in values]
     # A daemon that has stopped since no longer brings up the file that was written for it.
     files = {name for name in values if name.startswith(at_boot.UNITS)} - {each.name for each in changed}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import hashlib
 from collections.abc import Callable, Sequence
@@ -17,7 +16,7 @@ from .._acceptance.session import Session
 from .._acceptance.stages import Accepting
 from .._benchmarks.burn_in import BurnIn
 from .._model.errors import InputError
-from .._model.files import read_record, write_record
+from .._model.files import NewerFormat, read_record, write_record
 from .._model.load.criteria import Criteria, read_criteria
 from .._model.load.grading import Standard
 from .._model.load.trial import BENCHMARKS
@@ -55,11 +54,15 @@ def begin(run: RunFolder, settings: Settings, simulated: bool, playbook: int) ->
     an interrupted one left. The criteria are read once, since their file may be edited meanwhile."""
     digest = hashlib.sha256(repr((sorted(run.plan()["hosts"]), simulated)).encode()).hexdigest()
     name = f"accept-{digest[:8]}"
-    note, earlier = _note(run, name), None
+    note = _note(run, name)
     note.parent.mkdir(exist_ok=True)
     with locked(note.with_name(".lock")):
-        with contextlib.suppress(InputError):
+        try:
             earlier = read_record(note, _UnderWay)
+        except NewerFormat:
+            raise
+        except InputError:
+            earlier = None
         if earlier and earlier["holder"]["pid"] != playbook and _holder.is_alive(earlier["holder"]):
             pid = earlier["holder"]["pid"]
             raise InputError(f"REFUSED: an acceptance of these nodes is still running, as process {pid}")

@@ -18,7 +18,7 @@ from .._planning.replay import calls_of, results_of, save_results
 from .._planning.waves import Call, Result
 from .actions import MAKE_LOAD, NodeAction, Variables
 from .dispatch import started_mark
-from .hold_keeper import Holds, keep_all_during_load, keep_during_load
+from .hold_keeper import Holds, keep_during_load
 from .node_work import Start
 
 _POLL_SECONDS = 1
@@ -54,7 +54,7 @@ class Caller(NodeAction):
             if not repair or repair["acting"]:
                 holds.release_the_dead()
         if call.module in MAKE_LOAD and self.in_a_pod:  # A command in a pod outlives its kubectl.
-            keep_all_during_load(run.path.parent, _playbook(), time.time() + int(self._task.timeout or 0))
+            keep_during_load(run.path.parent, _playbook(), time.time() + int(self._task.timeout or 0))
         return self.try_module(call.module, call.options, variables)
 
     def _start(self, call: Call, run: RunFolder, deadline: int, variables: Variables) -> Result:
@@ -62,7 +62,7 @@ class Caller(NodeAction):
         delay = max(call.starts_at - time.time(), 0)
         due = time.time() + delay + call.background_seconds
         options = {**call.options, "delay_seconds": delay} if call.starts_at else call.options
-        keep_during_load(run.path.parent, call.options["tag"], due)
+        keep_during_load(run.path.parent, _playbook(), due)
         self._task.async_val = deadline
         started = self.try_module(call.module, options, variables)
         self._task.async_val = 0

@@ -20,6 +20,7 @@ from typing import Any, TypedDict
 
 from ...module_utils import _holder
 from ...module_utils._lock import locked
+from .._model.files import FORMAT
 from .._planning.waves import Result
 
 LEASE_MINUTES = 15
@@ -30,6 +31,7 @@ _SPARE_SECONDS = 180  # A load can take so much longer than it usually does.
 
 
 class _Note(TypedDict):
+    format: int
     keeper: str
     holder: dict[str, Any]
     scheduler: list[str]  # Its kind, and the host with its client.
@@ -38,30 +40,26 @@ class _Note(TypedDict):
 
 
 def _read(path: Path) -> _Note | None:
+    """None also for a newer release's. Its hold is left to its own keeper, or to the end of its lease."""
     try:
         note: _Note = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
-    return note if isinstance(note, dict) and note.keys() == _Note.__annotations__.keys() else None
+    is_whole = isinstance(note, dict) and note.keys() >= _Note.__annotations__.keys()
+    return note if is_whole and note["format"] == FORMAT else None
 
 
 def _folder_in(output_dir: Path) -> Path:
     return output_dir / f".holds-{os.getuid()}"
 
 
-def keep_during_load(output_dir: Path, name: str, until: float) -> None:
-    """Load in the background does not end with the playbook, so no job may come before it does."""
-    note = _folder_in(output_dir) / name
-    with contextlib.suppress(FileNotFoundError):  # Without a scheduler there is no hold.
-        os.utime(note, (until, max(until, note.stat().st_mtime)))
-
-
-def keep_all_during_load(output_dir: Path, playbook: int, until: float) -> None:
-    """The same for every hold of a playbook."""
+def keep_during_load(output_dir: Path, playbook: int, until: float) -> None:
+    """Some load does not end with the playbook, so its holds must keep jobs off until the load does."""
     holder = _holder.of_process(playbook)
     for path in _folder_in(output_dir).glob("*"):
         if (note := _read(path)) and note["holder"] == holder:
-            keep_during_load(output_dir, path.name, until)
+            with contextlib.suppress(FileNotFoundError):  # It has just been released.
+                os.utime(path, (until, max(until, path.stat().st_mtime)))
 
 
 @dataclass(frozen=True)
@@ -110,6 +108,7 @@ class Holds:
                 return self._release(name)
             kept = earlier["keeper"] if earlier and earlier["holder"] == holder else None
             note = _Note(
+                format=FORMAT,
                 keeper=kept or secrets.token_hex(8),
                 holder=holder,
                 scheduler=[self.scheduler, self.host],

@@ -12,6 +12,7 @@ from .._compliance.summary import Known, diagnoses_of, worst
 from .._compliance.tracking import slow_tests
 from .._model import window_end
 from .._model.errors import InputError
+from .._model.files import NewerFormat
 from .._model.load.analysis import Analysis
 from .._model.load.grading import Standard
 from .._model.load.trial import case_from_json
@@ -95,6 +96,8 @@ def open_on(node: str, known: Known) -> EarlierRun:
 def in_run(run: RunFolder, node: str, simulated: bool, standard: Standard) -> EarlierRun | None:
     try:
         report = run.load("report", Report)
+    except NewerFormat:
+        raise
     except InputError:
         return None
     if not report or not report["started"] or report["simulated"] != simulated:

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ...module_utils._formats import too_new
 from ...module_utils._gate_files import FORMAT, lock_file, memory_file, name_of, repair_file, state_folder
 from .._node.evidence import Observation
 from .._node.finding import Finding, verdict
@@ -23,8 +24,8 @@ _POLL_SECONDS = 0.05
 _TO_SIGN_SECONDS = 0.5
 
 
-class _Busy(Exception):
-    pass
+class _NoAnswer(Exception):
+    """The node cannot be judged now, for the reason in the message."""
 
 
 def answers(call: Call) -> Iterator[Answer]:
@@ -34,14 +35,10 @@ def answers(call: Call) -> Iterator[Answer]:
     if call.without_norms:
         gaps.append(gap_in_the_gate(host, "the norms", call.without_norms, "norms_missing"))
     try:
-        path = _own_turn(call)
-    except _Busy as busy:
-        yield no_answer(host, machine.now(), str(busy))
+        seen = _look(call, started, gaps)
+    except _NoAnswer as why:
+        yield no_answer(host, machine.now(), str(why))
         return
-    except OSError as error:
-        path = None
-        gaps.append(_unsaved(host, error))
-    seen = _look(call, path, started, gaps)
     findings = worst_first([*seen["findings"], *gaps])
     answer = Answer(
         format=FORMAT,
@@ -72,8 +69,13 @@ def answers(call: Call) -> Iterator[Answer]:
         yield {**answer, "drain": draining.drain(machine, expectations, faults, call.slurm_name, seconds)}
 
 
-def _look(call: Call, path: str | None, started: float, gaps: list[Finding]) -> Look:
+def _look(call: Call, started: float, gaps: list[Finding]) -> Look:
     """A call that had to wait takes the look that it waited for."""
+    try:
+        path = _own_turn(call)
+    except OSError as error:
+        path = None
+        gaps.append(_unsaved(call.expectations["host"], error))
     machine, memory = call.machine, recall(call.files, path or "")
     last, boot_id = memory["look"], machine.read("/proc/sys/kernel/random/boot_id")
     if last and last["boot_id"] == boot_id and started < last["ended"] <= machine.monotonic():
@@ -96,8 +98,13 @@ def _unsaved(host: str, error: OSError) -> Finding:
 
 
 def _last_repair(call: Call) -> dict[str, Observation]:
+    """To pass over a newer file could drain the node again for what that repair has fixed."""
+    path = repair_file(call.state_dir, call.name)
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return dict(json.loads(call.files.load(repair_file(call.state_dir, call.name)) or "")["parts"])
+        saved = json.loads(call.files.load(path) or "")
+        if saved["format"] > FORMAT:
+            raise _NoAnswer(f"{too_new(path, saved['format'])}, with install_gate")
+        return dict(saved["parts"])
     return {}
 
 
@@ -113,9 +120,9 @@ def _own_turn(call: Call) -> str:
         now, due = call.machine.monotonic(), os.pread(lock, 32, 0).strip()
         # A call that has only just taken the lock has not replaced the last one's deadline yet.
         if due.isdigit() and now > max(int(due) + 10, asked + _TO_SIGN_SECONDS):
-            raise _Busy("an earlier call is stuck in the kernel, so no other is started")
+            raise _NoAnswer("an earlier call is stuck in the kernel, so no other is started")
         if now > call.deadline - 0.5:
-            raise _Busy("an earlier call has not finished yet")
+            raise _NoAnswer("an earlier call has not finished yet")
         call.machine.sleep(_POLL_SECONDS)
     with suppress(OSError):  # A full disk is reported when the memory is saved.
         os.pwrite(lock, f"{int(call.deadline):<32}".encode(), 0)

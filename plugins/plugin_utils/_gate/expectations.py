@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, TypedDict
 
+from ...module_utils._formats import too_new
 from ...module_utils._gate_files import FORMAT, STATE_DIR, expectations_file, expectations_folder, name_of
 from ...module_utils._machine import Machine
 from .._node.evidence import Observation
@@ -68,8 +69,11 @@ def load(files: Machine, folder: str, name: str) -> Expectations:
         saved = json.loads(text)
     except (OSError, ValueError) as error:
         raise NoExpectations(f"{path} cannot be read: {error}") from error
-    if not isinstance(saved, dict) or saved.get("format") != FORMAT or none_for(name).keys() - saved.keys():
-        raise NoExpectations(f"{path} is damaged, or was written by a later release")
+    found = saved.get("format") if isinstance(saved, dict) else None
+    if isinstance(found, int) and found > FORMAT:
+        raise NoExpectations(too_new(path, found))
+    if found != FORMAT or none_for(name).keys() - saved.keys():
+        raise NoExpectations(f"{path} is damaged")
     expectations: Expectations = {**none_for(name), **saved}
     if name_of(expectations["hostname"]) == name:
         return expectations

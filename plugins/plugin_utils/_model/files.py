@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from ...module_utils._formats import too_new
 from ...module_utils._history.folder import write_file as write_file
 from .errors import InputError
 
@@ -48,9 +49,7 @@ def read_record(path: Path, record: type[R], format: int = FORMAT) -> R | None:
         raise InputError(f"{path.name} cannot be read: {error}") from error
     found = document.get("format") if isinstance(document, dict) else None
     if isinstance(found, int) and found > format:
-        raise NewerFormat(
-            f"{path.name} has format {found}, from a newer railcheck.fabric: upgrade to read it"
-        )
+        raise NewerFormat(too_new(path.name, found))
     if found != format:
         raise InputError(f"{path.name} is damaged, or was not written by railcheck.fabric")
     intact = content.endswith(_seal(memoryview(content)[: -len(_seal(b""))]))

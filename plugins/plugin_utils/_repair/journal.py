@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from ...module_utils._facts import Facts
+from ...module_utils._formats import too_new
 from .._model.errors import InputError
 from .._node.finding import End
 from .order_ids import short_id
@@ -36,9 +37,7 @@ class Repair:
     def __post_init__(self) -> None:
         newest = max(event.get("format", 0) for event in self.events)
         if newest > FORMAT:
-            raise InputError(
-                f"a journal has format {newest}, from a newer railcheck.fabric: upgrade to read it"
-            )
+            raise InputError(too_new("a journal", newest))
         if self.events[0].get("event") != "opened" or not all("event" in event for event in self.events):
             raise InputError("a journal is damaged, or was not written by railcheck.fabric")
 

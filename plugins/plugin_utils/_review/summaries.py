@@ -15,6 +15,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
+from ...module_utils._formats import too_new
 from ...module_utils._history.summaries import SUFFIX, fold_file, summaries_folder
 from .._compliance import format_1
 from .._compliance.summary import FORMAT, State
@@ -186,7 +187,7 @@ def _decoded(content: bytes) -> _Summary:
 
 def _refuse_another_format(summary: _Numbered) -> None:
     if summary.format > FORMAT:
-        raise InputError(f"it has format {summary.format}, from a newer railcheck.fabric: upgrade to read it")
+        raise InputError(too_new("it", summary.format))
 
 
 def _is_wanted(finding: _Finding) -> bool:

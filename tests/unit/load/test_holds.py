@@ -83,13 +83,9 @@ def test_load_ends_with_the_connection(tmp_path, how):
     wait_for(lambda: not _holder.is_alive(load), "the load to end")
 
 
-@pytest.mark.parametrize("where", ["in the background", "in a pod"])
-def test_a_hold_outlasts_its_playbook_while_load_goes_on(holds, playbook, where):
+def test_a_hold_outlasts_its_playbook_while_load_goes_on(holds, playbook):
     holds.change(HOLD, playbook.pid)
-    if where == "in a pod":
-        hold_keeper.keep_all_during_load(holds.output_dir, playbook.pid, time.time() + 3600)
-    else:
-        hold_keeper.keep_during_load(holds.output_dir, HOLD["name"], time.time() + 3600)
+    hold_keeper.keep_during_load(holds.output_dir, playbook.pid, time.time() + 3600)
     playbook.kill()
     playbook.wait()
     holds.release_the_dead()
