@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -13,9 +14,11 @@ from .._model.load.grading import Standard
 from .._model.run_folder import RunFolder
 from .._node.norms import Norms, no_norms
 from .._planning import corrections, switch_commands
+from .._planning.batches import Changes, InBatches
 from .._planning.benchmark_nodes import benchmark_nodes_of
-from .._planning.configuring import Changes, Configuring
+from .._planning.configuring import Configuring
 from .._planning.rechecking import Rechecking
+from .._planning.undoing import Undoing
 from .._workflows.judge import judge_run
 from . import load
 from .actions import declared_for
@@ -76,12 +79,14 @@ def _save(run: RunFolder, changes: Changes) -> None:
 
 def procedure(
     run: RunFolder, settings: Mapping[str, Any], forks: int, check_mode: bool, inventory: Sequence[str] = ()
-) -> Configuring:
+) -> InBatches:
     changes = changes_in(run, settings, check_mode)
     options = load.options(settings, [], Standard(), forks, run.path.name)
-    hosts = run.plan()["hosts"]
+    hosts, save = run.plan()["hosts"], partial(_save, run, changes)
+    if changes.undo:
+        return Undoing(changes, options, save, [*inventory, *hosts])
     declared = declared_for({host: hosts[host] for host in changes.wanted})
     rechecking = Rechecking(
         run.evidence, declared, lambda: run.load("waves/peers", Norms) or no_norms(), sweep_options(settings)
     )
-    return Configuring(changes, options, lambda: _save(run, changes), rechecking, [*inventory, *hosts])
+    return Configuring(changes, options, save, [*inventory, *hosts], rechecking)

@@ -54,7 +54,7 @@ def read_scheduler(options: LoadOptions, simulated: bool, jobs_of: Sequence[str]
     return result
 
 
-def strangers(nodes: Sequence[BenchmarkNode], inventory: Sequence[str]) -> dict[str, str]:
+def wrong_machines(nodes: Sequence[BenchmarkNode], inventory: Sequence[str]) -> dict[str, str]:
     """The hosts for which another host of the inventory has answered, and what shows it."""
     names = identity.of_inventory([*inventory, *(node["host"] for node in nodes)])
     return {
@@ -69,7 +69,7 @@ def admit(
 ) -> Plan[Admission]:
     """A node whose work cannot be read is busy. Without `minutes`, the nodes must be held already."""
     admission = Admission({node["host"]: node for node in nodes})
-    admission.refuse(strangers(nodes, inventory))
+    admission.refuse(wrong_machines(nodes, inventory))
     if has_scheduler(options):
         yield from _hold(admission, options, minutes, any(node["simulated"] for node in nodes))
     elif options.scheduler is None:

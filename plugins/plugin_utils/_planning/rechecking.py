@@ -35,10 +35,12 @@ class Rechecking:
     def of(self, closes: Mapping[str, Sequence[str]]) -> Plan[dict[str, Recheck]]:
         """`closes` has each host's findings that must be gone."""
         found, hosts = dict[str, Recheck](), list(closes)
+        before = None
         for look in range(_LOOKS):
             options = replace(self.options, sample_seconds=_SECONDS_TO_RETRAIN * bool(look))
             results = yield from gather_facts("Checking the nodes again", hosts, options)
-            before = self._findings([self.before(host) for host in hosts])
+            # Not sooner, since the step is replayed for each of its waves.
+            before = before or self._findings(list(map(self.before, hosts)))
             after = self._findings(list(map(self._evidence, hosts, results)))
             found |= {host: _compared(before[host], after[host], closes[host]) for host in hosts}
             if not (hosts := [host for host in hosts if any(found[host])]):

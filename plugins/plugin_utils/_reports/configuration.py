@@ -9,7 +9,7 @@ from typing import Any
 from .._model.host_lists import host_list
 from .._node.grouping import group_by
 from .._node.wording import counted, printable
-from .._planning.configuring import Changes, NodeResult
+from .._planning.batches import Changes, NodeResult
 
 
 def outcome_of(changes: Changes) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def outcome_of(changes: Changes) -> dict[str, Any]:
         status: [host for host, node in changes.nodes.items() if node["status"] == status]
         for status in ("failed", "refused", "planned", "changed")
     }
-    left = [host for host in changes.wanted if host not in changes.nodes]
+    left = changes.not_reached
     counts = [f"{counted(len(hosts), 'node')} {status}" for status, hosts in with_status.items() if hosts]
     counts += [f"{host_list(left)} not reached"] * bool(left)
     counts += [f"{host_list(changes.unread)} not read"] * bool(changes.unread)
