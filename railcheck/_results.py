@@ -39,6 +39,10 @@ class NodeResult:
     cabling: tuple[str, ...] = ()  # Notes for the cable plan.
 
 
+def not_started(node: str, simulated: bool = False) -> NodeResult:
+    return NodeResult(node, "queued", "It has not been started yet.", simulated=simulated)
+
+
 @dataclass(frozen=True)
 class Summary:
     nodes: tuple[NodeResult, ...]

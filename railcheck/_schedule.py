@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from ._results import NodeResult
+from ._results import NodeResult, not_started
 
 # Another repair of the window may be what these wait for.
 _FREED_BY_A_RUN, _FREED_BY_AN_END = "partner", "room"
@@ -76,7 +76,7 @@ def _at_the_start(status: NodeResult) -> NodeResult:
     """An earlier repair that is over says nothing of the node now."""
     if status.open:
         return status
-    return NodeResult(status.node, "queued", "It has not been started yet.", simulated=status.simulated)
+    return not_started(status.node, status.simulated)
 
 
 def _merged(before: NodeResult, result: NodeResult) -> NodeResult:

@@ -14,7 +14,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._repair.journal i
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._repair.preview import status_of
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._repair.recurrence import recurrences
 
-from ._results import NodeResult, Summary, WindowError
+from ._results import NodeResult, Summary, WindowError, not_started
 from ._window_state import LastRun
 
 
@@ -27,7 +27,7 @@ def in_a_window(status: NodeResult, last: LastRun | None) -> NodeResult:
     is_repaired_since = last and status.repair not in (None, last["repair_before"])
     if is_repaired_since or (last and last["outcome"] == "done" and status.repair):
         return status
-    untouched = NodeResult(status.node, "queued", "It has not been started yet.", simulated=status.simulated)
+    untouched = not_started(status.node, status.simulated)
     if last and last["outcome"] in ("refused", "failed"):
         return replace(untouched, outcome=last["outcome"], summary=last["summary"])
     if status.outcome == "abandoned":

@@ -17,7 +17,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._repair.order_ids
 
 from . import _reporting, _runbook, _status
 from ._playbook import Playbooks
-from ._results import NodeResult, Summary, WindowError
+from ._results import NodeResult, Summary, WindowError, not_started
 from ._schedule import Schedule
 from ._text import lines_about
 from ._window_state import LastRun, Report, WindowState
@@ -153,7 +153,7 @@ class Window:
 
     def _each(self, settings: _Settings, acting: bool = False) -> dict[str, NodeResult]:
         """One run for each of these nodes. Those that act are the clean-up of a stop, and ignore it."""
-        results = {node: NodeResult(node, "queued", "It has not been started yet.") for node in settings}
+        results = {node: not_started(node) for node in settings}
         with self._runs(_READERS, acting) as runs:
             for node, theirs in settings.items():
                 runs.start(node, theirs)

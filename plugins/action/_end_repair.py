@@ -8,7 +8,6 @@ from typing import Any
 
 from ..plugin_utils._ansible import node_work
 from ..plugin_utils._ansible.actions import FleetAction, Variables, answer
-from ..plugin_utils._model.errors import InputError
 from ..plugin_utils._model.run_folder import RunFolder
 from ..plugin_utils._reports import repair as repair_report
 
@@ -16,9 +15,7 @@ from ..plugin_utils._reports import repair as repair_report
 class ActionModule(FleetAction):
     def act(self, arguments: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
         run = RunFolder(Path(arguments["run"]))
-        start, progress = run.load("start", node_work.Start), node_work.progress_of(run)
-        if start is None:
-            raise InputError(f"{run.path} holds no repair")
+        start, progress = node_work.start_of(run), node_work.progress_of(run)
         if hook := arguments.get("during"):
             progress.stop_unfinished(hook)
         ours = self.run_settings(variables)

@@ -8,7 +8,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils._ansible import fabric, hooks, lock_holder, node_work, repair_settings, unused_settings
+from ..plugin_utils._ansible import (
+    fabric,
+    fleet_state,
+    hooks,
+    lock_holder,
+    node_work,
+    repair_settings,
+    unused_settings,
+)
 from ..plugin_utils._ansible.actions import FleetAction, Variables, answer, output_dir
 from ..plugin_utils._ansible.node_work import Start
 from ..plugin_utils._ansible.values import plain
@@ -16,7 +24,7 @@ from ..plugin_utils._model.errors import InputError
 from ..plugin_utils._model.fabric.evidence import no_intent
 from ..plugin_utils._model.run_folder import RunFolder
 from ..plugin_utils._repair.next_step import STAGES
-from ..plugin_utils._repair.procedure import Progress
+from ..plugin_utils._repair.progress import Progress
 from ..plugin_utils._reports.repair import conclude
 
 
@@ -50,9 +58,9 @@ class ActionModule(FleetAction):
             raise InputError(f"fabric_node must name one host of the inventory, and is '{node}'")
         if "ansible_limit" in variables and node not in variables["ansible_play_hosts_all"]:
             raise InputError(f"--limit leaves out {node}")
-        if stranger := next((spare for spare in spares if spare not in known), None):
-            raise InputError(f"fabric_spares names {stranger}, which is not in the inventory")
-        simulated = "_railcheck_scenario" in variables["hostvars"][node]
+        if unknown := next((spare for spare in spares if spare not in known), None):
+            raise InputError(f"fabric_spares names {unknown}, which is not in the inventory")
+        simulated = fleet_state.is_simulated(node, variables)
         repair_settings.refuse_mistakes(ours, repair_settings.is_under_awx(variables), simulated)
         host, theirs = variables["inventory_hostname"], self.given_settings([node], variables)[node]
         if host != node and (name := next((n for n in hooks.NAMES if ours[n] or theirs.get(n)), None)):

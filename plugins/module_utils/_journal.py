@@ -206,12 +206,12 @@ def _open_repairs(root: Path) -> dict[str, dict[str, Any]]:
                     "drained": "drained" in kinds,
                     "opened": events[0].get("time"),
                     "simulated": events[0].get("simulated"),
-                    "waits_for_hands": _waits_for_hands(events),
+                    "waits_for_hands": _waits_for_a_technician(events),
                 }
     return repairs
 
 
-def _waits_for_hands(events: list[Any]) -> bool:
+def _waits_for_a_technician(events: list[Any]) -> bool:
     """An order was given, or its report was not believed, and nothing has been reported since."""
     last: dict[str, Any] = next(
         (each for each in reversed(events) if str(each.get("event")).startswith("step_")), {}

@@ -36,8 +36,8 @@ _SETTLE_SECONDS = {"reset_port": 30, "restart_fabric_manager": 30, "reset_gpu": 
 
 def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
     """A remedy that fails is a result, with its `problem`."""
-    if stranger := other_hostname(machine, options["hostname"]):
-        return {"failed": True, "msg": f"nothing was done: {stranger}"}
+    if wrong_machine := other_hostname(machine, options["hostname"]):
+        return {"failed": True, "msg": f"nothing was done: {wrong_machine}"}
     probe = Probe(machine, options["timeout"])
     if not options["once"]:
         return _attempt(probe, options)

@@ -28,8 +28,8 @@ _MOST_BYTES = 32 * 2**20
 
 def run_module(machine: Machine, options: Mapping[str, Any]) -> dict[str, Any]:
     """Each log has its `content`, gzipped and in base64, or a `problem`. One that is cut short has both."""
-    if stranger := other_hostname(machine, options["hostname"]):
-        return {"failed": True, "msg": f"nothing was done: {stranger}"}
+    if wrong_machine := other_hostname(machine, options["hostname"]):
+        return {"failed": True, "msg": f"nothing was done: {wrong_machine}"}
     probe, is_changing = Probe(machine, options["timeout"]), "nvidia-bug-report" in options["logs"]
     if is_changing and options["check_mode"]:
         return {"failed": True, "msg": f"{SCRIPT} is not run in check mode"}

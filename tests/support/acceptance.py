@@ -148,3 +148,7 @@ def eventful(folder, nodes):
     site.start(minutes=6 * SLICE, waivers=[waiver("host", hosts="su1-n6")])
     mended = outcome_of(faults[1], nodes=nodes, edit=new_optic)
     return site.everything(outcome=mended, only=["su1-n2", "su1-n6"], idle=["su1-l7"])
+
+
+def burn_in_left(record):
+    return {node["host"]: node["burn_in_minutes_left"] for node in record["nodes"]}

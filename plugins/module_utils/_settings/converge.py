@@ -36,8 +36,8 @@ def module_of(
     """`settings_of` raises ValueError for options that make no sense. `keep` is called before a change."""
 
     def run_module(machine: Machine, options: Options) -> Result:
-        if stranger := other_hostname(machine, options.get("hostname")):
-            return _untouched(stranger)
+        if wrong_machine := other_hostname(machine, options.get("hostname")):
+            return _untouched(wrong_machine)
         probe = Probe(machine, options["command_timeout"])
         try:
             changes = [(s, old) for s in settings_of(probe, options) if (old := s.read()) != s.wanted]

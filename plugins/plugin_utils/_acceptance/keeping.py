@@ -55,10 +55,6 @@ def open_nodes(record: Record) -> list[str]:
     return [node["host"] for node in record["nodes"] if not node["accepted"] or node["host"] in needed]
 
 
-def burn_in_left(record: Record) -> dict[str, float]:
-    return {node["host"]: node["burn_in_minutes_left"] for node in record["nodes"]}
-
-
 def page_of(output_dir: Path, simulated: bool) -> Path:
     """A rehearsal has the usual names only while no real node is on record."""
     folder = output_dir / FOLDER

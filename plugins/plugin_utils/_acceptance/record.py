@@ -3,7 +3,7 @@
 A run calls `keeping.merge(output_dir, run, step)` after each stage, and after each slice of the burn-in. That
 writes acceptance.json and acceptance.html, and returns the record. Handing in the same step again changes
 nothing. Without a step, it judges what is on record by the run's criteria. From the record,
-`keeping.open_nodes` gives the nodes to retest, and `keeping.burn_in_left` the minutes that each still needs.
+`keeping.open_nodes` gives the nodes to retest.
 """
 
 from __future__ import annotations

@@ -15,6 +15,7 @@ from ...module_utils._machine import HOST_ROOT_VARIABLE
 from .._model.errors import InputError
 from .._node.declared import Declared
 from . import network_switch, settings
+from .misspelt_settings import refuse_near_misses
 from .values import plain
 
 Variables = Mapping[str, Any]
@@ -131,12 +132,12 @@ class FleetAction(Action):
         written = {*self._task.get_vars(), *self._task.get_play().get_vars()}
         of_play = {n: v for n, v in variables.items() if n in written or n not in own or own[n] != v}
         of_play.pop("ansible_host", None)  # Ansible adds that of the task's own host.
-        settings.refuse_near_misses([*of_play, *hostvars.raw_get("localhost")])
+        refuse_near_misses([*of_play, *hostvars.raw_get("localhost")])
         in_inventory = set(variables["groups"]["all"])
         given = {}
         for host in hosts:
             theirs = {**hostvars.raw_get(host if host in in_inventory else "localhost"), **of_play}
-            settings.refuse_near_misses(theirs, f" (for {host})")
+            refuse_near_misses(theirs, f" (for {host})")
             if "ansible_host" in theirs:
                 theirs.setdefault("fabric_peer_address", theirs["ansible_host"])
             theirs.setdefault("ansible_host", host)

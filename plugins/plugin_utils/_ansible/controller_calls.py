@@ -80,6 +80,6 @@ def _remember(
     run.move_fabric_baseline(fabric, rails, uplinks=False)
     if known := known_to(run):
         summary = empty_summary(run.path.name)
-        mended = [each for each in known["open"] if each["finding"]["id"] in fixed]
-        summary["settled"], summary["fixed"] = runs_by_finding(mended), as_fixed(mended)
+        closed = [each for each in known["open"] if each["finding"]["id"] in fixed]
+        summary["settled"], summary["fixed"] = runs_by_finding(closed), as_fixed(closed)
         Ledger(run.path.parent, known["simulated"]).state(summary)

@@ -39,8 +39,7 @@ def next_of(run: RunFolder) -> Next | None:
 
 def save(run: RunFolder, pending: Next) -> None:
     """The role's loops grow with the work, since Ansible slows down with the depth of its includes."""
-    least_turns = 3 if pending["work"][0] in (*procedures.FOR_THE_PLAY, "sweep", "job") else 6
-    waves = pending["waves"]
+    waves, least_turns = pending["waves"], procedures.traits_of(pending["work"][0]).least_turns
     includes = max(5 + waves // 8, min(pending["foreseen"] - waves, waves, _MOST_INCLUDES))
     ahead = {
         "includes_ahead": includes if pending["together"] else int(pending["more"]),
@@ -81,7 +80,8 @@ class Planner(FleetAction):
         if wave and wave.progress:
             self._display.display(printable(wave.progress()))
         hosts = list(dict.fromkeys(call.host for call in wave.calls)) if wave else []
-        play = {*variables["ansible_play_batch"]} if name in procedures.FOR_THE_PLAY and hosts[1:] else set()
+        is_for_the_play = procedures.traits_of(name).for_the_play and len(hosts) > 1
+        play = {*variables["ansible_play_batch"]} if is_for_the_play else set()
         together = not play.isdisjoint(hosts)
         waves, foreseen = (pending["waves"], pending["foreseen"]) if pending else (0, 0)
         return Next(

@@ -106,10 +106,11 @@ class _Store:
     def __init__(
         self, folder: RunFolder, settings: Settings, declared: Callable[[str], Declared], forks: int
     ) -> None:
-        start = folder.load("start", Start)
-        if start is None:
-            raise InputError(f"{folder.path} holds no drains")
-        self._folder, self._run, self._start = folder, RunFolder(folder.path.parent), start
+        self._folder, self._run, self._start = (
+            folder,
+            RunFolder(folder.path.parent),
+            node_work.start_of(folder),
+        )
         self._settings, self._declared, self._forks = {**settings, **_OF_ONE_REPAIR}, declared, forks
 
     @cached_property

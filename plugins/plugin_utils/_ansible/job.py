@@ -26,8 +26,8 @@ from .._triage.metrics import METRIC_NAME, Metrics
 from .._triage.stamps import zone_named
 from .._triage.streams import LOGS, add_gaps, nodes_in_logs
 from . import job_pods
+from .settings import Settings
 
-Settings = Mapping[str, Any]
 T = TypeVar("T")
 
 UNFINISHED = JobGap(topic="the job", why="the triage did not finish", required=True)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from ...module_utils._probe import NotRead
 from ...module_utils._text import quoted
@@ -16,8 +15,7 @@ from .._triage.placement import short
 from .._triage.signatures import refined
 from .._triage.streams import add_gaps
 from .job_names import merged
-
-Settings = Mapping[str, Any]
+from .settings import Settings
 
 _PODS, _SOURCE = "the job's pods", "Kubernetes"
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")

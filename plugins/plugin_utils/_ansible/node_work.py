@@ -21,7 +21,8 @@ from .._node.declared import Declared
 from .._planning.survey import Site
 from .._planning.waves import Procedure
 from .._repair.context import Context
-from .._repair.procedure import Progress, Repairing, Request
+from .._repair.procedure import Repairing
+from .._repair.progress import Progress, Request
 from . import fabric, load, repair_settings
 from .actions import artifact
 from .lock_holder import is_dead
@@ -46,6 +47,13 @@ class Start(TypedDict):
 
 class _Saved(TypedDict):
     progress: dict[str, Any]
+
+
+def start_of(run: RunFolder) -> Start:
+    start = run.load("start", Start)
+    if start is None:
+        raise InputError(f"{run.path} holds no repair")
+    return start
 
 
 def progress_of(run: RunFolder) -> Progress:
@@ -94,9 +102,7 @@ def site_of(
 def procedure(
     part: str, run: RunFolder, settings: Mapping[str, Any], declared: Callable[[str], Declared], forks: int
 ) -> Procedure:
-    start, progress = run.load("start", Start), progress_of(run)
-    if start is None:
-        raise InputError(f"{run.path} holds no repair")
+    start, progress = start_of(run), progress_of(run)
     known = ledger.known_to(run) or ledger.begin(run, start["simulated"], start["hosts"], start["hosts"])
     site, options = site_of(run, start, settings, declared, forks), repair_settings.options(settings)
 

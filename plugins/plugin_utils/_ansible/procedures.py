@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._model.run_folder import RunFolder
 from .._node.declared import Declared
@@ -14,8 +14,23 @@ from . import acceptance, configure, drain_failed, fabric, load, node_work, tria
 from .actions import FleetAction, Variables, declared_for, validated_for
 from .values import plain
 
-# These run for all hosts of the play. The others may be included for one host only, whatever the play has.
-FOR_THE_PLAY = ("acceptance", "benchmarks", "configure", "job_nodes")
+
+class Traits(NamedTuple):
+    """How the role `_waves` makes a procedure's calls."""
+
+    for_the_play: bool  # Otherwise it may be included for one host only, whatever the play has.
+    least_turns: int  # In one loop. A turn that is not needed costs a little, and another loop much more.
+
+
+_TRAITS = {
+    **dict.fromkeys(("acceptance", "benchmarks", "configure", "job_nodes"), Traits(True, least_turns=3)),
+    **dict.fromkeys(("sweep", "job"), Traits(False, least_turns=3)),
+}
+_OF_A_REPAIR = Traits(for_the_play=False, least_turns=6)
+
+
+def traits_of(name: str) -> Traits:
+    return _TRAITS.get(name, _OF_A_REPAIR)
 
 
 def named(

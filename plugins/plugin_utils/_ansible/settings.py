@@ -1,12 +1,11 @@
-"""The `fabric_` variables: checked against the roles' argument specs, and for near misses."""
+"""The `fabric_` variables: checked against the roles' argument specs, and against their limits."""
 
 from __future__ import annotations
 
 import dataclasses
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
-from difflib import SequenceMatcher
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,21 +26,6 @@ PREFIX = "fabric_"
 PER_HOST = tuple(PREFIX + field.name for field in dataclasses.fields(Declared))
 OF_A_GATE = tuple(f"{PREFIX}gate_{name}" for name in ("dir", "state_dir", "drain", "textfile", "remove"))
 
-_OTHER_NAMES = (
-    "fabric_acceptance",
-    "fabric_gate_result",
-    "fabric_result",
-    "fabric_verdict",
-    "fabric_node_to_repair",
-    "fabric_repair",
-    "fabric_hook",
-    "fabric_drain_result",
-    "fabric_drain_outcome",
-    "fabric_configure_result",
-    "fabric_repair_outcome",
-    "fabric_drill_action",
-    "fabric_drill_port",
-)
 _RANGES = {
     "fabric_sample_seconds": (0, 3600),
     "fabric_command_timeout": (1, 3600),
@@ -95,29 +79,6 @@ spec()  # On import: each Ansible task is a fork, and would spend most of its ti
 
 def names() -> list[str]:
     return [*spec(), "fabric_hosts"]
-
-
-def refuse_near_misses(variables: Iterable[str], where: str = "") -> None:
-    for name in variables:
-        if meant := _meant(name):
-            raise InputError(f"{name} is not a setting of railcheck.fabric. Did you mean {meant}?{where}")
-
-
-@cache
-def _meant(name: str) -> str | None:
-    """Other roles use `fabric_` too, so only a close likeness counts."""
-    known = [*names(), *_OTHER_NAMES]
-    spelt = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
-    if name in known or name.startswith("_"):
-        return None
-    prefix, _, rest = spelt.partition("_")
-    if prefix != "fabric":
-        typo = len(prefix) > 4 and SequenceMatcher(None, prefix, "fabric").ratio() >= 0.8
-        return PREFIX + rest if typo and PREFIX + rest in known else None
-    likeness = {ours: SequenceMatcher(None, rest, ours.removeprefix(PREFIX)).ratio() for ours in known}
-    best = max(likeness, key=likeness.__getitem__)
-    # In a short name one letter changes the word: fabric_mode is not fabric_node.
-    return best if likeness[best] >= (0.75 if len(best) >= len(PREFIX) + 10 else 0.8) else None
 
 
 def validated(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -60,10 +60,10 @@ def drain(
 
         # slurmd names its own node. Any other name is only what the inventory said.
         hostname = None if slurm_name else expectations["hostname"]
-        stranger = hostname and identity.against_scheduler(
+        wrong_machine = hostname and identity.against_scheduler(
             identity.of_scheduler(nodes), nodes[name], hostname
         )
-        if refusal := stranger or past_the_share(nodes, cap) or objection(nodes):
+        if refusal := wrong_machine or past_the_share(nodes, cap) or objection(nodes):
             return left(refusal)
         patience = min(deadline - machine.monotonic() - 1, _LONGEST_WAIT_FOR_THE_LOCK)
         why = reason(fault.finding, machine.now())

@@ -15,7 +15,7 @@ from .._node.registry import check_of
 from . import reading
 from .expectations import Expectations
 from .judging import Judged, judge
-from .memory import Look, Memory, Sighting, after_a_repair, with_counters_of
+from .memory import Failing, Look, Memory, after_a_repair, with_counters_of
 
 _FIRST_SAMPLE_SECONDS = 1.0
 _PAUSE_SECONDS, _TO_RETRAIN_SECONDS = 0.5, 10
@@ -56,7 +56,7 @@ def look(
         machine.sleep(min(pause, max(deadline - machine.monotonic(), 0) / 2))
         again = judge(reading.read(machine, deadline - machine.monotonic(), 0), expectations, last_seen)
         doubts |= {name: None for name in _failing(again) if doubts.get(name) == _SEEN_ONCE}
-    failing = {each["id"]: _sighting(each, before.get(each["id"]), uptime) for each in faults}
+    failing = {each["id"]: _still_failing(each, before.get(each["id"]), uptime) for each in faults}
     seen = Look(
         boot_id=host["boot_id"],
         ended=machine.monotonic(),
@@ -100,15 +100,15 @@ def _doubt(node: Node, finding: Finding, faults: list[Finding]) -> str | None:
     )
 
 
-def _sighting(finding: Finding, earlier: Sighting | None, uptime: float) -> Sighting:
+def _still_failing(finding: Finding, earlier: Failing | None, uptime: float) -> Failing:
     """What is counted in the first minute is one burst, and later calls measure from there."""
     now, since = finding["observed"], earlier["since"] if earlier else uptime
     if earlier and isinstance(now, int) and uptime - since >= _GOING_ON_SECONDS:
         now = min(now, earlier["observed"])  # The count starts anew each hour.
-    return Sighting(since=since, observed=now)
+    return Failing(since=since, observed=now)
 
 
-def _unrepeated(node: Node, finding: Finding, before: Mapping[str, Sighting], uptime: float) -> str | None:
+def _unrepeated(node: Node, finding: Finding, before: Mapping[str, Failing], uptime: float) -> str | None:
     """One burst of errors, or one moment of heat, can come from maintenance or from the room."""
     earlier, now = before.get(finding["id"]), finding["observed"]
     lasts = earlier and uptime - earlier["since"] >= _GOING_ON_SECONDS

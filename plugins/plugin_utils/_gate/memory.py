@@ -19,7 +19,7 @@ from .._node.node import Node
 _RISE_KEPT_SECONDS = 3600
 
 
-class Sighting(TypedDict):
+class Failing(TypedDict):
     since: float  # Of the uptime.
     observed: Any
 
@@ -40,7 +40,7 @@ class Memory(TypedDict):
     format: int
     counters: dict[str, Observation]
     rose_at: dict[str, float]
-    failing: dict[str, Sighting]
+    failing: dict[str, Failing]
     look: Look | None
 
 

@@ -1,4 +1,4 @@
-"""A passive look at one node, a few like it, and the fabric between them."""
+"""A passive look at one node, a few peers, and the fabric between them."""
 
 from __future__ import annotations
 

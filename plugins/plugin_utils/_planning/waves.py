@@ -61,6 +61,12 @@ def ask_all(label: str, calls: Sequence[Call], seconds: float) -> Plan[list[Resu
     return (yield Wave(label, calls, seconds)) if calls else []
 
 
+def time_now() -> Plan[float]:
+    """As a call, so that every replay of the step sees the same time."""
+    time: float = (yield from ask("", Call(CONTROLLER, "time", {})))["time"]
+    return time
+
+
 def carry_out(plan: Plan[T], make: Callable[[Call], Result]) -> T:
     """In one go, for a task that can make every call itself."""
     try:

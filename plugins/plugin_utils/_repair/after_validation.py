@@ -10,11 +10,12 @@ from ...module_utils._schedulers.base import NodeState
 from .._node.identity import ANOTHER_MACHINE
 from .._planning.admission import has_scheduler, read_scheduler
 from .._planning.survey import Survey, idle_among
-from .._planning.waves import CONTROLLER, Call, Plan, Procedure, ask
+from .._planning.waves import Plan, Procedure, ask
 from . import drain, opening, selection
-from .context import Context, EarlierRun, Stop
+from .context import Context, EarlierRun, Stop, journal_call
 from .journal import Event, Repair
-from .procedure import Progress, Repairing
+from .procedure import Repairing
+from .progress import Progress
 from .selection import Decision, Why, left
 
 # The parts of the role `drain`. The site's steps run between two phases.
@@ -73,7 +74,7 @@ class Draining(Procedure):
 
     def _write_metrics(self, repairing: Repairing) -> Plan[None]:
         """It counts as done only at its end, since a plan is begun again for each of its waves."""
-        yield from repairing.write_metrics()
+        yield from repairing.books.write_metrics()
         self._drains["done"] += 1
         self._store.save(self._drains)
 
@@ -145,10 +146,7 @@ def _look(context: Context) -> Plan[tuple[dict[str, NodeState], dict[str, Any]]]
     if not has_scheduler(site.options) and not (site.options.scheduler and options.before_drain):
         how = "Set fabric_scheduler, or set it to none and drain the node in fabric_before_drain"
         raise _Impossible("no_scheduler", f"There is no scheduler to drain it in. {how}")
-    listing = {"folder": options.state_dir, "node": context.node, "action": "list"}
-    journals = yield from ask(
-        "Reading the journals", Call(options.state_host or CONTROLLER, "_repair_journal", listing)
-    )
+    journals = yield from ask("Reading the journals", journal_call(options, "list"))
     if journals.get("failed"):
         raise _Impossible("error", f"The journals cannot be read: {journals['msg']}")
     repairs = journals["open"]

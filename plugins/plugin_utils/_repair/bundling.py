@@ -11,7 +11,7 @@ from .._node.wording import listed
 from .._planning.survey import gather_facts
 from .._planning.waves import CONTROLLER, Call, Plan, Result, ask
 from . import guards, keeping
-from .context import Context, Stop
+from .context import Context, Stop, journal_call
 from .journal import Repair
 from .keeping import Log
 
@@ -58,9 +58,7 @@ def material_for(context: Context, repair: Repair | None) -> Material:
 def write(context: Context, material: Material) -> Plan[Result]:
     """Adds the journal's files and the node as it is now. The result has the `path` and what it `lacks`."""
     if material.repair:
-        options = context.options
-        asked = {"folder": options.state_dir, "node": context.node, "repair": material.repair.id}
-        call = Call(options.state_host or CONTROLLER, "_repair_journal", {**asked, "action": "files"})
+        call = journal_call(context.options, "files", repair=material.repair.id)
         result = yield from ask("Reading the journal's files", call)
         material.files = result.get("files", {})
         material.lacks += [f"The journal's files: {result['msg']}"] if result.get("failed") else []

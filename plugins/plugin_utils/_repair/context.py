@@ -12,7 +12,7 @@ from .._model.load.trial import Case
 from .._node.finding import Diagnosis, Finding
 from .._node.wording import listed
 from .._planning.survey import Site
-from .._planning.waves import Plan
+from .._planning.waves import CONTROLLER, Call, Plan
 from .journal import Event, Repair
 
 OutcomeName = Literal["waiting", "done", "planned", "refused", "failed"]
@@ -70,6 +70,12 @@ class RepairOptions:
 
     def files_of(self, hook: str) -> list[str]:
         return list(getattr(self, hook) or ())
+
+
+def journal_call(options: RepairOptions, action: str, **given: Any) -> Call:
+    """On the host that keeps the journals."""
+    arguments = {"folder": options.state_dir, "node": options.node, "action": action, **given}
+    return Call(options.state_host or CONTROLLER, "_repair_journal", arguments)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ...module_utils._schedulers.base import NodeState
 from ...module_utils._schedulers.drain import over_a_reason, past_the_share
@@ -15,20 +15,24 @@ from .._planning.admission import (
     scheduler_call,
     work_on_gpus,
 )
-from .._planning.waves import Call, Plan, ask
+from .._planning.waves import Call, Plan, Result, ask
 from . import guards, keeping, window
 from .context import Context, Stop
 from .journal import Event, Repair
 
 
-def state_in_scheduler(context: Context) -> Plan[tuple[NodeState, dict[str, NodeState]] | None]:
-    """None without a scheduler."""
-    site = context.site
-    if not has_scheduler(site.options):
-        return None
-    result = yield from read_scheduler(site.options, site.simulated)
+def _read(context: Context, jobs_of: Sequence[str] = ()) -> Plan[Result]:
+    result = yield from read_scheduler(context.site.options, context.site.simulated, jobs_of)
     if result.get("failed"):
         raise Stop("failed", f"The scheduler cannot be read: {result['msg']}")
+    return result
+
+
+def state_in_scheduler(context: Context) -> Plan[tuple[NodeState, dict[str, NodeState]] | None]:
+    """None without a scheduler."""
+    if not has_scheduler(context.site.options):
+        return None
+    result = yield from _read(context)
     state = find(context, result["nodes"])
     full = past_the_share(result["nodes"], context.options.max_drained_percent)
     context.readings.update(node=state, past_the_cap=bool(full))
@@ -116,12 +120,9 @@ def wait_until_idle(context: Context, repair: Repair) -> Plan[Event | None]:
 
 
 def _jobs_on(context: Context) -> Plan[list[str]]:
-    site = context.site
     if found := (yield from state_in_scheduler(context)):
         name = found[0]["name"]
-        result = yield from read_scheduler(site.options, site.simulated, jobs_of=[name])
-        if result.get("failed"):
-            raise Stop("failed", f"The scheduler cannot be read: {result['msg']}")
+        result = yield from _read(context, jobs_of=[name])
         return result["jobs"][name] or (["a job"] if result["nodes"][name]["busy"] else [])
     return []
 

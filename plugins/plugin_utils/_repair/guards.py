@@ -11,7 +11,7 @@ from .._benchmarks.decoupling import NodeWithPartners
 from .._benchmarks.matrix import LoadSetup
 from .._node import identity
 from .._planning import admission
-from .._planning.waves import CONTROLLER, Call, Plan, ask
+from .._planning.waves import Plan, time_now
 from .context import Context, Stop
 
 _FRESH_SECONDS = 120
@@ -72,7 +72,7 @@ def wait_unless_idle(context: Context, why: str | None) -> None:
 
 def still_idle(context: Context, partnered: NodeWithPartners) -> Plan[None]:
     """A step can take hours, and a hold keeps off only what the scheduler starts."""
-    if (yield from ask("", Call(CONTROLLER, "time", {})))["time"] - context.now < _FRESH_SECONDS:
+    if (yield from time_now()) - context.now < _FRESH_SECONDS:
         return
     nodes = [partnered.nodes[host] for host in (context.node, *partnered.partners) if host in partnered.nodes]
     for host, why in (yield from admission.admit(nodes, context.site.options, None)).refused.items():

@@ -48,7 +48,7 @@ _LADDERS = {
 
 
 def ladder(fault: Fault, copper: bool) -> list[str]:
-    """All that could mend a fault, in railcheck's own order."""
+    """All that could fix a fault, in railcheck's own order."""
     if fault["family"] == "link":
         return ["reset_port", *_link_ladder(fault, copper), "replace_nic"]
     if fault["family"] == "pcie":

@@ -27,9 +27,9 @@ def hold_idle(context: Context, action: Action, sharers: Sequence[tuple[str | No
     site, options = context.site, own_hold(context)
     hosts = sorted({host for host, _ in sharers if host})
     withheld = f"The order '{action.title}' cannot be given yet: the switch's optic also carries"
-    if (strangers := [words for host, words in sharers if not host]) and not context.accepts("shared_module"):
+    if (unknown := [words for host, words in sharers if not host]) and not context.accepts("shared_module"):
         raise Stop(
-            "waiting", f"{withheld} {listed(strangers)}, whose host is not known. {_TO_GO_ON}.", "acceptance"
+            "waiting", f"{withheld} {listed(unknown)}, whose host is not known. {_TO_GO_ON}.", "acceptance"
         )
     busy: list[str] = []
     if hosts and admission.has_scheduler(options):

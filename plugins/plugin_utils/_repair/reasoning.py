@@ -41,7 +41,7 @@ def changes_made(begun: Event, instead: Sequence[str]) -> list[Action]:
 
 
 def fitting(begun: Event, done: Sequence[Action]) -> list[Action]:
-    """Those that could have mended this fault."""
+    """Those that could have fixed this fault."""
     known = {begun["action"], *ladder(begun["fault"], begun["copper"])}
     return [action for action in done if action.name in known]
 
@@ -84,7 +84,7 @@ def follow_up(repair: Repair, step: Event) -> tuple[str, End | None] | None:
 
 
 def deciding_step(repair: Repair, step: Event) -> Event | None:
-    """The step that mended a fault which is gone after `step`. None if its part was named before."""
+    """The step that fixed a fault which is gone after `step`. None if its part was named before."""
     if ordered_in(step) == "move_back":
         return None
     # The old port was not tried with a new optic, so the move is all that there is to go by.

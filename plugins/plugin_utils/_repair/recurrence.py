@@ -42,7 +42,7 @@ def _what_ended(repair: Repair, fault: Fault) -> list[str]:
 
 
 def recurrence(fault: Fault, opened: float, past: Sequence[Repair]) -> Recurrence | None:
-    """`opened` is when the repair of `fault` was. One that was abandoned has mended nothing."""
+    """`opened` is when the repair of `fault` was. One that was abandoned has fixed nothing."""
     earlier = [repair for repair in past if any(_is_the_same(each, fault) for each in repair.every_fault)]
     closings = [closed for repair in earlier if (closed := repair.last("closed"))]
     if not closings:

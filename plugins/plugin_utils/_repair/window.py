@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from .._benchmarks.perftest_round import stop_servers
 from .._node.wording import duration, moment
-from .._planning.waves import CONTROLLER, Call, Plan, Wave, ask
+from .._planning.waves import Plan, Wave, time_now
 from .context import Context, Stop
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ def allow(context: Context, what: str, seconds: float) -> Plan[None]:
     end = context.options.window_end
     if end is None:
         return
-    left = end - (yield from ask("", Call(CONTROLLER, "time", {})))["time"]
+    left = end - (yield from time_now())
     if left > seconds:
         return
     why = f"it needs {duration(seconds)}, and the window ends in {duration(left)}," if left > 0 else ""

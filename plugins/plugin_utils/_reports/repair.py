@@ -15,7 +15,7 @@ from .._node.ends import short_name
 from .._node.wording import duration, moment, printable
 from .._repair.journal import Event, Repair, actions_of
 from .._repair.ladder import ACTIONS
-from .._repair.procedure import Progress
+from .._repair.progress import Progress
 from .._repair.reasoning import moved_cables
 from .._repair.recurrence import recurrences
 from .announce import not_told

@@ -19,7 +19,7 @@ from .fading import fading
 from .figures import Fleet, rate, seconds_to_detect, seconds_to_repair
 from .incidents import Incident, folded, predecessors
 from .offenders import hindsight, offenders
-from .repairs import Worked, dated, with_repairs
+from .repairs import RepairRecord, dated, with_repairs
 from .stretches import DAY, OPEN, Stretch
 from .summaries import Stored
 from .watch import Watch
@@ -29,13 +29,13 @@ _MOST_INTERVALS = 62
 
 def review_of(
     stored: Stored,
-    repairs: Sequence[Worked] = (),
+    repairs: Sequence[RepairRecord] = (),
     since: float = 0,
     light_of: Callable[[str], Light] = lambda _: {},
     split_at: float = 0.5,
 ) -> Review:
     """Nothing is known of the time after the last record, so that is where the review ends. `split_at` is
-    the share of the period after which repeat offenders are flagged, to see what that foretold."""
+    the share of the period after which repeat offenders are flagged, to see what that predicted."""
     stored = replace(stored, runs=list(dated(stored.runs, repairs)), unread=list(stored.unread))
     watch, stays = Watch(stored.runs), episodes.stays(stored)
     every = folded(with_repairs(episodes.pieces(stays, watch), repairs, watch))
@@ -63,7 +63,7 @@ def review_of(
             {
                 run.name.partition(".")[0]
                 for run in stored.runs
-                if run.time >= since and (run.hosts or run.sightings)
+                if run.time >= since and (run.hosts or run.findings)
             }
         ),
         totals=Totals(
@@ -111,7 +111,11 @@ def _row(incident: Incident, numbers: Mapping[Incident, int], before: Incident |
 
 
 def _nodes(
-    incidents: Sequence[Incident], repairs: Sequence[Worked], fleet: Fleet, period: Stretch, read: set[str]
+    incidents: Sequence[Incident],
+    repairs: Sequence[RepairRecord],
+    fleet: Fleet,
+    period: Stretch,
+    read: set[str],
 ) -> list[NodeRow]:
     own, repaired = group_by(incidents, lambda each: each.host), Counter(each.host for each in repairs)
     shared = Counter(host for each in incidents if each.host is None for host in each.hosts)
@@ -164,7 +168,7 @@ def _intervals(incidents: Sequence[Incident], fleet: Fleet, period: Stretch, day
         )
 
 
-def _open_repair(repair: Worked) -> OpenRepair:
+def _open_repair(repair: RepairRecord) -> OpenRepair:
     return OpenRepair(
         host=repair.host,
         repair=repair.id,
@@ -175,7 +179,7 @@ def _open_repair(repair: Worked) -> OpenRepair:
 
 
 def _relapses(
-    numbers: Mapping[Incident, int], before: Mapping[Incident, Incident], repairs: Sequence[Worked]
+    numbers: Mapping[Incident, int], before: Mapping[Incident, Incident], repairs: Sequence[RepairRecord]
 ) -> Iterator[Relapse]:
     closed = {(each.host, each.id): each for each in repairs if each.ending == "fixed"}
     for incident in (each for each in numbers if each in before):

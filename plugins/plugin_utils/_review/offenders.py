@@ -1,4 +1,4 @@
-"""What has failed more than once, and whether that has foretold anything in this fleet."""
+"""What has failed more than once, and whether that has predicted anything in this fleet."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .incidents import Incident
 from .stretches import DAY, Stretch
 
 REPEATED = 2
-# A fault this soon after the last one closed is often its failed retest, and to foretell that is no feat.
+# A fault this soon after the last one closed is often its failed retest, and predicting that proves nothing.
 _RETEST_SECONDS = DAY
 
 

@@ -19,7 +19,7 @@ from .watch import Watch
 _FAR_FUTURE = 2**33
 
 
-class Worked(NamedTuple):
+class RepairRecord(NamedTuple):
     """A repair, without the evidence that makes its journal large."""
 
     host: str
@@ -36,12 +36,12 @@ class Worked(NamedTuple):
     faults: list[Incident]
 
 
-def read(folder: Path) -> tuple[list[Worked], list[str]]:
+def read(folder: Path) -> tuple[list[RepairRecord], list[str]]:
     """Also what could not be read."""
     repairs, unread = [], []
     for node in sorted(filter(Path.is_dir, folder.iterdir())) if folder.exists() else ():
         try:
-            repairs += [_worked(Repair(events)) for events in repairs_in(node)]
+            repairs += [_record_of(Repair(events)) for events in repairs_in(node)]
         except (OSError, ValueError) as error:
             unread.append(f"the journals of {node.name} cannot be read: {error}")
         except (LookupError, TypeError, AttributeError, OverflowError):
@@ -49,18 +49,18 @@ def read(folder: Path) -> tuple[list[Worked], list[str]]:
     return repairs, unread
 
 
-def _worked(repair: Repair) -> Worked:
+def _record_of(repair: Repair) -> RepairRecord:
     opened, ended, drains = repair.opened, repair.closed, repair.of("drained")
     closed = float(ended["time"]) if ended else OPEN
     back = repair.resumed["time"] if repair.resumed else closed
-    # A host that Azure has taken away is not known to have been mended.
-    is_mended = repair.last("closed") and (repair.verification or not repair.last("azure_filed"))
-    ending: Ending = "open" if not ended else "fixed" if is_mended else "unknown"
+    # A host that Azure has taken away is not known to have been fixed.
+    is_fixed = repair.last("closed") and (repair.verification or not repair.last("azure_filed"))
+    ending: Ending = "open" if not ended else "fixed" if is_fixed else "unknown"
     times = [float(event["time"]) for event in repair.events]
     if not all(0 <= time < _FAR_FUTURE for time in times):
         raise ValueError(f"a time in {repair.id} is damaged")
     steps = (step for step in repair.of("step_measured") if step["result"] != "not_run")
-    worked = Worked(
+    record = RepairRecord(
         host=str(opened["node"]),
         id=repair.id,
         simulated=bool(opened["simulated"]),
@@ -78,10 +78,10 @@ def _worked(repair: Repair) -> Worked:
     )
     # What shows only later is part of the same trouble, or the technician's doing.
     first: list[Fault] = next((event["faults"] for event in repair.events if event.get("faults")), [])
-    return worked._replace(faults=[_piece(worked, fault) for fault in first])
+    return record._replace(faults=[_piece(record, fault) for fault in first])
 
 
-def _piece(repair: Worked, fault: Fault) -> Incident:
+def _piece(repair: RepairRecord, fault: Fault) -> Incident:
     device = fault["ends"][0].get("device") if fault["ends"] else None
     return Incident(
         opened=repair.opened,
@@ -100,7 +100,7 @@ def _piece(repair: Worked, fault: Fault) -> Incident:
     )
 
 
-def dated(runs: Iterable[Run], repairs: Sequence[Worked]) -> Iterator[Run]:
+def dated(runs: Iterable[Run], repairs: Sequence[RepairRecord]) -> Iterator[Run]:
     """A repair's summary has only the start of its last run, which can be before the repair was opened."""
     by_finding = group_by(
         ((name, each.last_event) for each in repairs for fault in each.faults for name in fault.findings),
@@ -114,7 +114,7 @@ def dated(runs: Iterable[Run], repairs: Sequence[Worked]) -> Iterator[Run]:
             yield run
 
 
-def with_repairs(pieces: Sequence[Incident], repairs: Iterable[Worked], watch: Watch) -> list[Incident]:
+def with_repairs(pieces: Sequence[Incident], repairs: Iterable[RepairRecord], watch: Watch) -> list[Incident]:
     """A validation of a node under repair sees pulled cables and no power. Those are no new faults."""
     by_host, added = group_by(pieces, lambda piece: piece.host), []
     for repair in (each for each in repairs if each.faults):

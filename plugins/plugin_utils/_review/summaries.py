@@ -71,7 +71,7 @@ class _Summary(_Numbered):
     dropped: set[str] = set()
 
 
-class Sighting(NamedTuple):
+class SeenFinding(NamedTuple):
     """A finding as one run saw it. Only format 1 has a `since` that is before its `time`."""
 
     id: str
@@ -92,12 +92,12 @@ class Sighting(NamedTuple):
 
 
 class Run(NamedTuple):
-    """`sightings` are its failures, its fading optics and the nodes that it could not read."""
+    """`findings` are its failures, its fading optics and the nodes that it could not read."""
 
     name: str
     time: float
     hosts: list[str]
-    sightings: list[Sighting]
+    findings: list[SeenFinding]
     settled: bytes  # Most of it is about warnings, so it is decoded when the failures are known.
     dropped: set[str]
 
@@ -164,8 +164,8 @@ def _runs(contents: Iterable[bytes]) -> Iterator[Run]:
         started = summary.started or (named and "{}-{}-{}T{}:{}:{}Z".format(*named.groups()))
         if started:
             hosts = [host for look in summary.looks for host in look.shape.hosts]
-            sightings = [_sighting(each, summary) for each in summary.found if _is_wanted(each.finding)]
-            run = Run(summary.run, _time(started), hosts, sightings, bytes(summary.settled), summary.dropped)
+            findings = [_seen_finding(each, summary) for each in summary.found if _is_wanted(each.finding)]
+            run = Run(summary.run, _time(started), hosts, findings, bytes(summary.settled), summary.dropped)
             if named:
                 settled_by(run)  # It is small, and is needed sooner than the others'.
             yield run
@@ -194,9 +194,9 @@ def _is_wanted(finding: _Finding) -> bool:
     return finding.status == "fail" or finding.topic == "the node" or finding.cause == FADING
 
 
-def _sighting(seen: _Seen, summary: _Summary) -> Sighting:
+def _seen_finding(seen: _Seen, summary: _Summary) -> SeenFinding:
     finding, time = seen.finding, _time(seen.last_seen)
-    return Sighting(
+    return SeenFinding(
         finding.id,
         summary.run,
         _time(seen.first_seen) if summary.run.startswith(_MIGRATED) else time,

@@ -22,7 +22,7 @@ class Watch:
         for run in sorted(runs, key=lambda run: run.time):
             for host in (*run.hosts, None) if run.hosts else ():
                 self._looks[host].append(run.time)
-            for each in run.sightings:
+            for each in run.findings:
                 if each.status == "unknown" and each.host:
                     self._misses[each.host].append(run.time)
         self.until = max(self._looks.get(None, ()), default=0)

@@ -95,7 +95,7 @@ def _tables(review: Review) -> Iterator[Table]:
             for each in review["repeat_offenders"]
             if each["kind"] == kind
         ]
-        remark = foretold(review["hindsight"]) if kind == "node" else ""
+        remark = prediction(review["hindsight"]) if kind == "node" else ""
         yield Table(
             f"Repeat offenders by {word.lower()}", [word, "Incidents", "Open", "Last", "Causes"], rows, remark
         )
@@ -130,7 +130,7 @@ def _tables(review: Review) -> Iterator[Table]:
     )
     yield Table(
         "Open repairs",
-        ["Node", "Opened", "Waits for hands", "Reason"],
+        ["Node", "Opened", "Waits for a technician", "Reason"],
         [
             [each["host"], each["opened"][:10], "yes" if each["waits_for_hands"] else "no", each["reason"]]
             for each in sorted(review["open_repairs"], key=lambda each: each["opened"])
@@ -156,7 +156,7 @@ def _title(cause: str) -> str:
     return CAUSES[cause].title if cause in CAUSES else cause
 
 
-def foretold(hindsight: Hindsight | None) -> str:
+def prediction(hindsight: Hindsight | None) -> str:
     if not hindsight:
         return "The history cannot yet tell whether repeat offenders go on to fail more than other nodes."
     flagged, others = hindsight["flagged"], hindsight["others"]
@@ -166,7 +166,7 @@ def foretold(hindsight: Hindsight | None) -> str:
     elif ours >= _LEAST_RATIO * theirs:
         verdict = "Here, repeat offenders did go on to fail more."
     else:
-        verdict = "Here, being a repeat offender foretold little or nothing."
+        verdict = "Here, being a repeat offender predicted little or nothing."
     return (
         f"The repeat offenders of {hindsight['split'][:10]} ({_since(flagged)}) against the others "
         f"({_since(others)}). {verdict}"

@@ -10,7 +10,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._acceptance impor
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._acceptance.document import Record
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.errors import InputError
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.files import damage, write_file
-from support.acceptance import Handover, outcome_of, statuses
+from support.acceptance import Handover, burn_in_left, outcome_of, statuses
 from support.runs import waiver
 from support.simulation import fault
 
@@ -47,7 +47,7 @@ def rail(facts, name="mlx5_5"):
 def test_it_passes_only_with_the_last_slice_of_the_last_node(site):
     records = [site.do(stage) for stage in ("checks", "node", "fabric", "burn_in", "burn_in")]
     assert {record["verdict"] for record in records} == {"incomplete"}
-    assert keeping.burn_in_left(records[-1]) == dict.fromkeys(site.hosts, 10)
+    assert burn_in_left(records[-1]) == dict.fromkeys(site.hosts, 10)
     record = site.do("burn_in", only=site.hosts[1:])
     assert (record["verdict"], keeping.open_nodes(record)) == ("incomplete", ["su1-n1"])
     record = site.do("burn_in", only=["su1-n1"])
@@ -93,13 +93,13 @@ def test_a_fault_in_the_burn_in_is_dated_and_needs_a_whole_new_one(site):
     )
     site.start()
     record = site.do("checks", "node", "fabric", "burn_in", "burn_in", only=[N2])
-    assert (statuses(record), keeping.burn_in_left(record)[N2]) == ({N2: "rejected"}, 10)
+    assert (statuses(record), burn_in_left(record)[N2]) == ({N2: "rejected"}, 10)
     assert site.do("burn_in", only=[N2])["verdict"] == "pass"
 
 
 def test_a_slice_that_was_not_measured_adds_nothing_and_is_never_the_last(accepted):
     record = accepted.do("burn_in", figures={N2: None})
-    assert (statuses(record), keeping.burn_in_left(record)[N2]) == ({N2: "untested"}, 10)
+    assert (statuses(record), burn_in_left(record)[N2]) == ({N2: "untested"}, 10)
     assert accepted.do("burn_in", only=[N2])["verdict"] == "pass"
 
 
@@ -118,7 +118,7 @@ def test_a_replaced_part_voids_what_its_node_has_passed(accepted, edit, change):
     record = accepted.do("checks", outcome=outcome_of(edit=edit))
     [seen] = node(record)["changes"]
     assert (seen["change"].partition(":")[0], seen["voided_minutes"]) == (change, 30)
-    assert (statuses(record), keeping.burn_in_left(record)[N2]) == ({N2: "untested"}, 30)
+    assert (statuses(record), burn_in_left(record)[N2]) == ({N2: "untested"}, 30)
     assert accepted.everything(outcome=outcome_of(edit=edit), only=[N2])["verdict"] == "pass"
 
 
@@ -173,7 +173,7 @@ def test_nobody_stays_accepted_on_criteria_that_no_longer_hold(site, terms, reop
 def test_slices_under_a_looser_limit_do_not_count_towards_a_stricter_one(site):
     site.do("burn_in", "burn_in", figures={N2: 80})
     site.start(temperature=79)
-    assert keeping.burn_in_left(site.do("burn_in")) == dict.fromkeys(site.hosts, 0) | {N2: 20}
+    assert burn_in_left(site.do("burn_in")) == dict.fromkeys(site.hosts, 0) | {N2: 20}
 
 
 def test_without_a_burn_in_the_record_says_so_and_a_failed_one_still_counts(site):
@@ -209,9 +209,9 @@ def test_an_uplink_that_failed_under_load_closes_only_under_load(site):
     site.do("checks", "node", "fabric")
     site.do("burn_in", outcome=outcome_of(BAD_UPLINK))
     record = site.do(*["burn_in"] * 3)
-    assert (record["verdict"], {*keeping.burn_in_left(record).values()}) == ("fail", {0})
+    assert (record["verdict"], {*burn_in_left(record).values()}) == ("fail", {0})
     record = site.start()
-    assert (keeping.open_nodes(record), {*keeping.burn_in_left(record).values()}) == (site.hosts, {30})
+    assert (keeping.open_nodes(record), {*burn_in_left(record).values()}) == (site.hosts, {30})
     assert site.everything(idle=["su1-l0"])["verdict"] == "fail"
     assert site.everything()["verdict"] == "pass"
 

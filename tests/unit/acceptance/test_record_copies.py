@@ -3,8 +3,8 @@
 import json
 
 from ansible_collections.railcheck.fabric.plugins.module_utils._history import store
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._acceptance import copying, keeping
-from support.acceptance import Handover, statuses
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._acceptance import copying
+from support.acceptance import Handover, burn_in_left, statuses
 
 
 def synchronise(site, after_each_round=lambda: None):
@@ -34,7 +34,7 @@ def test_the_next_job_goes_on_from_the_last_slice(tmp_path):
     assert not copying.has_news(site.folder)
     site.folder = tmp_path / "second"
     synchronise(site)
-    assert keeping.burn_in_left(site.start()) == dict.fromkeys(site.hosts, 20)
+    assert burn_in_left(site.start()) == dict.fromkeys(site.hosts, 20)
     site.do("burn_in", "burn_in")
     synchronise(site)
     assert on_the_host(tmp_path)["verdict"] == "pass"

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._review.wording import figures, foretold
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._review.wording import figures, prediction
 from support.reviews import DAY, START, History, failure, reviewed
 from support.runs import Site, waiver
 from support.simulation import fault
@@ -170,7 +170,7 @@ def test_racks_that_take_turns_are_not_less_available_for_it():
 
 @pytest.mark.parametrize(
     ("chances", "words"),
-    [((0.1, 0.005), "did go on to fail more"), ((0.03, 0.03), "foretold little or nothing")],
+    [((0.1, 0.005), "did go on to fail more"), ((0.03, 0.03), "predicted little or nothing")],
 )
 def test_it_says_whether_its_ranking_has_foretold_anything(chances, words):
     history, chance, hosts = History(), random.Random(1), [f"n{number}" for number in range(100)]
@@ -178,4 +178,4 @@ def test_it_says_whether_its_ranking_has_foretold_anything(chances, words):
         history.run(
             day, hosts, [failure(h) for n, h in enumerate(hosts) if chance.random() < chances[n >= 10]]
         )
-    assert words in foretold(history.review()["hindsight"])
+    assert words in prediction(history.review()["hindsight"])
