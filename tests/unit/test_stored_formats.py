@@ -1,5 +1,4 @@
-"""What a release stored must open, whole, in every later one.
-An archive in tests/formats is never made anew. Its runs and journal are from the simulator."""
+"""What release 0.1.0 stored must open, whole, in every later one. Its archive is never made anew."""
 
 import base64
 import json
@@ -22,9 +21,9 @@ from support.runs import Site, tracked
 from railcheck import _cli
 
 
-@pytest.fixture(params=["format-1"])
-def stored(request, tmp_path):
-    shutil.unpack_archive(ROOT / f"tests/formats/{request.param}.tar.gz", tmp_path)
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/formats/format-1.tar.gz", tmp_path)
     return tmp_path
 
 
