@@ -24,7 +24,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._planning.replay 
 )
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._workflows.judge import judge_run
 from support import campaign
-from support.ansible import playbook
+from support.ansible import AS_A_USER, playbook
 from support.memory import peak_bytes
 from support.playbooks import inventory
 from support.simulation import blamed, cluster, collect, fault, sweep_fabric
@@ -173,7 +173,7 @@ def planning(folder):
 def through_ansible(folder):
     """validate_fabric on 256 simulated nodes, through ansible-playbook"""
     hosts, started = inventory(folder, OPTIC, nodes="su[1-8]-n[01-32]"), time.monotonic()
-    run = playbook(folder, "validate_fabric", hosts)
+    run = playbook(folder, "validate_fabric", hosts, env=AS_A_USER)
     assert blamed(run.report) == [("fail", "degraded_optical_path", "su3-n17", "mlx5_5")]
     return time.monotonic() - started, 90, "s"
 
@@ -182,7 +182,10 @@ def quick(folder):
     """A quick run on 32 simulated nodes, through ansible-playbook (CPU)"""
     hosts = inventory(folder, cluster=[{"nodes": "su[1-2]-n[01-16]", "busy": False}])
     before = sum(os.times()[2:4])
-    assert playbook(folder, "validate_fabric", hosts, fabric_level="quick").report["verdict"] == "pass"
+    assert (
+        playbook(folder, "validate_fabric", hosts, env=AS_A_USER, fabric_level="quick").report["verdict"]
+        == "pass"
+    )
     return sum(os.times()[2:4]) - before, 53, "s"
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from support import lab
-from support.ansible import command, playbook
+from support.ansible import AS_A_USER, command, playbook
 from support.captured_hosts import captured_hosts
 from support.playbooks import write_yaml
 
@@ -56,11 +56,13 @@ def over_ssh(folder):
     with captured_hosts(folder / "lab", [f"gpu{number}" for number in range(64)]) as hosts:
         listed = ("-i", write_yaml(folder / "inventory.yml", hosts.inventory()), "--forks=8")
 
+        how = {"prefix": hosts.prefix, "env": AS_A_USER}
+
         def ping():
-            assert command(folder, "ansible", "all", "-m", "ping", *listed, prefix=hosts.prefix).code == 0
+            assert command(folder, "ansible", "all", "-m", "ping", *listed, **how).code == 0
 
         def ours():
-            run = playbook(folder, "validate_fabric", *listed, prefix=hosts.prefix, fabric_sample_seconds=0)
+            run = playbook(folder, "validate_fabric", *listed, **how, fabric_sample_seconds=0)
             assert run.report["measured"]["rails"] == 64 * 8
 
         def pdsh():
@@ -83,5 +85,8 @@ def over_ssh(folder):
         print(f"  {name}: {controller:.1f} s on the controller, {everything:.1f} s with the nodes")
     ratio = run[1] / pinged[1]
     print(f"  With the nodes' share: {ratio:.2f} times ({'within' if ratio <= 2.5 else 'MISSES'} 2.5)")
-    print(f"  Against pdsh: {run[0] / by_hand[0]:.2f} times, {run[1] / by_hand[1]:.2f} with the nodes")
-    return run[0] / pinged[0], 1.5, "times"
+    ratio, alone = run[1] / by_hand[1], run[0] / by_hand[0]
+    print(
+        f"  Against pdsh: {alone:.2f} times, {ratio:.2f} with the nodes ({'within' if ratio < 1 else 'MISSES'} 1)"
+    )
+    return run[0] / pinged[0], 1.4, "times"

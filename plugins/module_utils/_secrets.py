@@ -31,12 +31,12 @@ _SHAPES = {
 }
 _ANY_SHAPE = "|".join(re.escape(start) + rest for start, rest in _SHAPES.items())
 _WORDS = ("token", "secret", "pass", "credential", "key", "_pwd", "_pat", "_auth")
-# Each is tried only on text that has one of its words. No repeat is unbounded unless it ends the match.
+# Each is tried only on lines that have one of its words. No repeat is unbounded unless it ends the match.
 _RULES = [
     (("://",), r"://[^\s/:@]{0,200}:(?P<secret>[^\s/]{1,500})@"),
     (("://",), r"https?://(?P<secret>[\w.~%-]{16,500})@"),
     (("hooks.slack",), r"hooks\.slack\.com/\w{1,20}/(?P<secret>[\w/]+)"),
-    (("?",), rf"[?&](?:[\w-]{{0,30}}(?:signature|{_NAME})|sig|key|code)=(?P<secret>[^\s&,\"']+)"),
+    (("?", "&"), rf"[?&](?:[\w-]{{0,30}}(?:signature|{_NAME})|sig|key|code)=(?P<secret>[^\s&,\"']+)"),
     (("authorization", "cookie"), r"""(?:authorization|cookie)["']?[:=] ?["']?(?P<secret>[^\n"']+)"""),
     (("bearer ",), r"\bbearer (?P<secret>[\w.~+/=-]{8,})"),
     (_WORDS, rf"""{_NAME}\\{{1,3}}": ?\\{{1,3}}"(?P<secret>[^\\"\n]+)"""),  # JSON inside JSON.
@@ -53,16 +53,21 @@ _RULES = [
 _SHORTEST_ECHO = 6
 
 
-def _rules_for(text: str) -> list[re.Pattern[str]]:
-    """Compiled on first use, which most calls never come to."""
-    lowered = text.lower()
-    return [re.compile(rule, re.A | re.I) for words, rule in _RULES if any(word in lowered for word in words)]
+def _rules_for(lowered: str) -> list[tuple[list[str], re.Pattern[str]]]:
+    """Each with those of its words that the text has. Compiled on first use, which most calls never come to."""
+    present = (([word for word in words if word in lowered], rule) for words, rule in _RULES)
+    return [(words, re.compile(rule, re.A | re.I)) for words, rule in present if words]
 
 
 def masked(text: str) -> str:
-    for pattern in _rules_for(text):
-        text = pattern.sub(_without_secret, text)
-    return text
+    lowered = text.lower()
+    if not (rules := _rules_for(lowered)):
+        return text
+    lines, lowered_lines = text.split("\n"), lowered.split("\n")
+    for words, pattern in rules:
+        for number in {number for word in words for number, line in enumerate(lowered_lines) if word in line}:
+            lines[number] = pattern.sub(_without_secret, lines[number])
+    return "\n".join(lines)
 
 
 def _without_secret(found: re.Match[str]) -> str:
@@ -93,7 +98,7 @@ def masked_output(text: str, argv: Sequence[str]) -> str:
     """A command may repeat a credential that it was given, with no name before it."""
     whole = [word for word, shown in zip(argv, masked_command(argv)) if shown == MASK]
     line = "\n".join(argv)
-    inside = [found["secret"] for pattern in _rules_for(line) for found in pattern.finditer(line)]
+    inside = [found["secret"] for _, pattern in _rules_for(line.lower()) for found in pattern.finditer(line)]
     for secret in sorted({*whole, *inside}, key=len, reverse=True):
         text = text.replace(secret, MASK) if len(secret) >= _SHORTEST_ECHO else text
     return masked(text)

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 QUICK_START = ROOT / "tests/support/quick_start"
 SAVING_CPU = {"PYTHONPATH": str(QUICK_START), "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.01"}
+AS_A_USER = {"PYTHONPATH": "", "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.001"}  # For benchmarks.
 
 
 @dataclass
