@@ -86,7 +86,6 @@ def over_ssh(folder):
     ratio = run[1] / pinged[1]
     print(f"  With the nodes' share: {ratio:.2f} times ({'within' if ratio <= 2.5 else 'MISSES'} 2.5)")
     ratio, alone = run[1] / by_hand[1], run[0] / by_hand[0]
-    print(
-        f"  Against pdsh: {alone:.2f} times, {ratio:.2f} with the nodes ({'within' if ratio < 1 else 'MISSES'} 1)"
-    )
+    verdict = "within" if ratio < 1 else "MISSES"
+    print(f"  Against pdsh: {alone:.2f} times, and {ratio:.2f} with the nodes ({verdict} 1)")
     return run[0] / pinged[0], 1.4, "times"

@@ -54,7 +54,7 @@ _SHORTEST_ECHO = 6
 
 
 def _rules_for(lowered: str) -> list[tuple[list[str], re.Pattern[str]]]:
-    """Each with those of its words that the text has. Compiled on first use, which most calls never come to."""
+    """Each with its words that the text has. Compiled on first use, which most calls never come to."""
     present = (([word for word in words if word in lowered], rule) for words, rule in _RULES)
     return [(words, re.compile(rule, re.A | re.I)) for words, rule in present if words]
 

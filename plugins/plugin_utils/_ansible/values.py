@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+_PLAIN = frozenset([str, int, float, bool, type(None)])
+
 
 def plain(value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, str):
-        return "".join(value)  # str() would keep Ansible's subclass.
+        return str.__str__(value)  # str() would keep Ansible's subclass.
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, Sequence):
