@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from ansible_collections.railcheck.fabric.plugins.module_utils._vendors.known import NICS
@@ -9,7 +10,7 @@ from ansible_collections.railcheck.fabric.plugins.plugin_utils._ansible import s
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._node import limits
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._node.causes import CAUSES
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._node.declared import FAMILIES
-from ansible_collections.railcheck.fabric.plugins.plugin_utils._node.registry import CHECKS
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._node.registry import CHECKS, family_of
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._node.sources import SOURCES
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._simulator.scenario import FAULTS
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._triage.checks import job_checks
@@ -22,23 +23,58 @@ def table(header, rows):
     return "".join(f"| {' | '.join(str(cell).replace('|', '&#124;') for cell in line)} |\n" for line in lines)
 
 
-def variables():
-    def rows(options, parent=""):
-        for name, option in options.items():
-            text = re.sub(r"\bC\(([^)]*)\)", r"`\1`", option["description"])
-            if "choices" in option:
-                text += f" From: {', '.join(f'`{choice}`' for choice in option['choices'])}."
-            default = (
-                f"`{option['default']}`"
-                if "default" in option
-                else "required"
-                if option.get("required")
-                else ""
-            )
-            yield f"`{parent}{name}`", option["type"], default, text
-            yield from rows(option.get("options", {}), f"{name}.")
+ROLES = {
+    "collect": "Collecting: every playbook that reads nodes",
+    "judge": "Judging and reporting",
+    "benchmark": "Benchmarks: `fabric_level` above `passive`, and `isolate_fault`",
+    "triage": "`triage_job`",
+    "configure": "`configure_fabric`",
+    "gate": "`install_gate`",
+    "accept": "`accept_fabric`",
+    **dict.fromkeys(("drain", "decouple", "swap", "verify", "resume"), "`repair_node`"),
+}
+FAMILY_TITLES = {
+    "host": "The host",
+    "link": "A rail's link",
+    "counters": "A rail's error counters",
+    "optics": "A rail's optic",
+    "pcie": "PCIe",
+    "gpu": "GPUs and the links between them",
+    "topology": "Topology and cabling",
+    "subnet": "The InfiniBand subnet",
+    "roce": "RoCE",
+    "switch": "Switches",
+    "nccl": "NCCL's settings and transport",
+    "benchmark": "Benchmarks and burn-ins",
+    "job": "A job",
+}
 
-    return table(["Variable", "Type", "Default", "Meaning"], rows(settings.spec()))
+
+def sections(header, rows_by_title):
+    return "".join(f"\n### {title}\n\n{table(header, rows)}" for title, rows in rows_by_title.items())
+
+
+def variables():
+    def rows(name, option):
+        text = re.sub(r"\bC\(([^)]*)\)", r"`\1`", option["description"])
+        if "choices" in option:
+            text += f" The choices are {', '.join(f'`{choice}`' for choice in option['choices'])}."
+        if name in settings.RANGES and not re.search(r"rom [\d.]+ to \d", text):
+            text += " From {:,} to {:,}.".format(*settings.RANGES[name])
+        text += " It can differ by host." * (name in (*settings.PER_HOST, *settings.OF_A_GATE))
+        default = (
+            f"`{option['default']}`" if "default" in option else "required" * option.get("required", False)
+        )
+        yield f"`{name}`", option["type"], default, text
+        for key, inner in option.get("options", {}).items():
+            yield from rows(f"{name}.{key}", inner)
+
+    assert ROLES.keys() == settings.by_role().keys()
+    left, by_title = dict(settings.spec()), defaultdict(list)
+    for role, title in ROLES.items():
+        for name in filter(left.__contains__, settings.by_role()[role]):
+            by_title[title] += rows(name, left.pop(name))
+    return sections(["Variable", "Type", "Default", "Meaning"], by_title)
 
 
 def checks():
@@ -46,18 +82,18 @@ def checks():
         """Not as they were registered, which follows the order of imports."""
         code = check.run.__code__
         return (
-            FAMILIES.index(check.name.partition(".")[0]),
+            FAMILIES.index(family_of(check.name)),
             not check.on_a_node,
             check.run.__module__,
             code.co_firstlineno,
         )
 
     every = [check for check in CHECKS.values() if check.scope != "job"] + job_checks()
-    ordered = sorted(every, key=place)
-    return table(
-        ["Check", "On each", "Needs", "What it asks"],
-        [(f"`{c.name}`", c.scope, ", ".join(c.needs), c.documentation) for c in ordered],
-    )
+    by_title = defaultdict(list)
+    for c in sorted(every, key=place):
+        title = FAMILY_TITLES[family_of(c.name)]
+        by_title[title].append((f"`{c.name}`", c.scope, ", ".join(c.needs), c.documentation))
+    return sections(["Check", "On each", "Needs", "What it asks"], by_title)
 
 
 def sources():

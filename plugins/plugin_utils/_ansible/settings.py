@@ -26,7 +26,7 @@ PREFIX = "fabric_"
 PER_HOST = tuple(PREFIX + field.name for field in dataclasses.fields(Declared))
 OF_A_GATE = tuple(f"{PREFIX}gate_{name}" for name in ("dir", "state_dir", "drain", "textfile", "remove"))
 
-_RANGES = {
+RANGES = {
     "fabric_sample_seconds": (0, 3600),
     "fabric_command_timeout": (1, 3600),
     "fabric_link_rate_gbps": (1, 3200),
@@ -94,7 +94,7 @@ def validated(given: Mapping[str, Any]) -> dict[str, Any]:
     if result.error_messages:
         raise InputError(f"A setting is wrong: {result.error_messages[0]}")
     settings: dict[str, Any] = result.validated_parameters
-    for name, (least, most) in _RANGES.items():
+    for name, (least, most) in RANGES.items():
         if settings[name] is not None and not least <= settings[name] <= most:
             raise InputError(f"{name} must be from {least} to {most}, and is {settings[name]:,g}")
     if not settings["fabric_output_dir"].strip():
@@ -136,7 +136,7 @@ def declared_from_keywords(keywords: Mapping[str, Any]) -> Declared:
 
 def _refuse_mistaken_types(given: Mapping[str, Any]) -> None:
     """Ansible would convert these silently, after YAML had already changed their meaning."""
-    for name in _RANGES:
+    for name in RANGES:
         if isinstance(given.get(name), bool):
             raise InputError(f"{name} must be a number, and is {given[name]}")
     waivers = given.get("fabric_waivers")

@@ -33,8 +33,8 @@ class NewerFormat(InputError):
 
 def write_record(path: Path, record: Mapping[str, object]) -> None:
     # msgspec would write NaN as null, and refuse a lone surrogate from a tool's output.
-    body = json.dumps({"format": FORMAT, **record}, separators=(",", ":")).encode()[:-1]
-    content = body + _seal(body)
+    body = memoryview(json.dumps({"format": FORMAT, **record}, separators=(",", ":")).encode())[:-1]
+    content = b"".join([body, _seal(body)])
     write_file(path, gzip.compress(content, 3, mtime=0) if path.suffix == ".gz" else content)
 
 

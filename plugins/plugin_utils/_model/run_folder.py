@@ -266,6 +266,7 @@ class RunFolder:
             now = evidence["last_seen"]
             with suppress(InputError):  # An overlapping run may have gone on with it.
                 now = read_record(self.path.parent / _FABRIC_MEMORY, Memory) or now
+            now = evidence["last_seen"] if now == evidence["last_seen"] else now  # So that it is held once.
             write_record(self.path.parent / _FABRIC_MEMORY, remember(evidence, rails, now, uplinks))
 
     def light(self, host: str) -> Light:
