@@ -35,7 +35,8 @@ def lines_about(result: NodeResult) -> list[str]:
     for theirs, ours in _ADVICE.items():
         summary = summary.replace(theirs, ours)
     first, *rest = summary.split("\n")
-    waiting = f" for {result.waiting_for}" * (result.outcome == "waiting" and bool(result.waiting_for))
+    what = "a technician" if result.waiting_for == "hands" else result.waiting_for
+    waiting = f" for {what}" * (result.outcome == "waiting" and bool(what))
     lines = [f"{'SIMULATED ' * result.simulated}{result.outcome.upper()}{waiting}: {first}", *rest]
     lines += order_lines(result.order) if result.order else []
     if result.reported:

@@ -43,6 +43,7 @@ def test_the_drill_goes_from_the_plan_to_a_work_order_and_back_into_service(clon
     assert bundle.endswith(f"Bundle: {clone}/drill/bundle.tar.gz\n")
     assert "To go ahead, add --confirm." in plan
     assert re.search(r"^[\d:]{8} su3-n17: Draining", waiting, re.M)
+    assert "SIMULATED WAITING for a technician: Work order" in waiting
     assert waiting.endswith("Unfinished repairs (their nodes stay drained): su3-n17\n")
     assert "SIMULATED DONE: su3-n17 is verified and back in service." in done
     assert order in (clone / "drill/work-orders.html").read_text()

@@ -13,7 +13,7 @@ from .._node.grouping import group_by
 from .._node.registry import check_of
 from .incidents import Ending, Incident, Key, places_of
 from .stretches import OPEN, joined
-from .summaries import Run, SeenFinding, Stored, settled_by
+from .summaries import DatedFinding, Run, Stored, settled_by
 from .watch import Watch
 
 _LONGEST_RUN = 3600  # A log is read after its run has started.
@@ -22,7 +22,7 @@ _LONGEST_RUN = 3600  # A log is read after its run has started.
 class Stay(NamedTuple):
     """A finding as one run saw it, and until when it stood."""
 
-    seen: SeenFinding
+    seen: DatedFinding
     until: float
     ending: Ending
 
@@ -42,7 +42,9 @@ def stays(stored: Stored) -> dict[str, list[Stay]]:
     return {name: list(_stays(same, settled, stored)) for name, same in findings.items()}
 
 
-def _stays(same: list[SeenFinding], settled: Mapping[tuple[str, str], Run], stored: Stored) -> Iterator[Stay]:
+def _stays(
+    same: list[DatedFinding], settled: Mapping[tuple[str, str], Run], stored: Stored
+) -> Iterator[Stay]:
     same.sort(key=lambda each: (each.time, each.run))
     for number, seen in enumerate(same):
         record = seen.id, seen.run
@@ -107,7 +109,7 @@ def _pieces(episode: list[Stay], hit: Mapping[str, set[str]], watch: Watch) -> I
         yield _piece(shared, next(filter(_is_shared, shared)).seen, watch)
 
 
-def _piece(episode: Sequence[Stay], lead: SeenFinding, watch: Watch) -> Incident:
+def _piece(episode: Sequence[Stay], lead: DatedFinding, watch: Watch) -> Incident:
     first, last, diagnosis = (
         episode[0].seen,
         max(reversed(episode), key=lambda stay: stay.until),
@@ -138,7 +140,7 @@ def _piece(episode: Sequence[Stay], lead: SeenFinding, watch: Watch) -> Incident
     )
 
 
-def _ties(seen: SeenFinding, opened: float) -> Iterator[Key]:
+def _ties(seen: DatedFinding, opened: float) -> Iterator[Key]:
     """A cause with one diagnosis for the whole fleet is still a fault of each node. What strikes several
     parts of a node at once is one fault, and so is a setting that goes wrong on many nodes at once."""
     if seen.group:
@@ -152,7 +154,7 @@ def _ties(seen: SeenFinding, opened: float) -> Iterator[Key]:
             yield diagnosis["cause"], opened, diagnosis["layer"] == "config" or seen.host
 
 
-def _summary(seen: SeenFinding) -> str:
+def _summary(seen: DatedFinding) -> str:
     if not seen.diagnosis or seen.cause == "open_from_before":
         return ": ".join(filter(None, [*map(short_name, seen.ends[:1]), seen.summary]))
     cause = cause_named(seen.diagnosis["cause"])
@@ -162,12 +164,12 @@ def _summary(seen: SeenFinding) -> str:
     )
 
 
-def _ends(seen: SeenFinding) -> list[End]:
+def _ends(seen: DatedFinding) -> list[End]:
     diagnosis = seen.diagnosis
     return diagnosis["ends"] if diagnosis and (diagnosis["ends"] or diagnosis["shared"]) else seen.ends
 
 
-def _began(seen: SeenFinding, looked: float) -> float | None:
+def _began(seen: DatedFinding, looked: float) -> float | None:
     """Of what happens again and again, a log has only the last time. A summary does not say whether its run
     had load, so nothing is known of when a benchmark last passed."""
     check = check_of(seen.id)

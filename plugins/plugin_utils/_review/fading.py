@@ -8,7 +8,7 @@ from ...module_utils._text import natural_order
 from .._node.light import Light
 from .document import FadingOptic, Power
 from .episodes import Stay
-from .summaries import FADING, SeenFinding
+from .summaries import FADING, DatedFinding
 
 
 def fading(stays: Iterable[list[Stay]], light_of: Callable[[str], Light]) -> list[FadingOptic]:
@@ -22,7 +22,7 @@ def fading(stays: Iterable[list[Stay]], light_of: Callable[[str], Light]) -> lis
     return list(optics.values())
 
 
-def _lane(seen: SeenFinding, light_of: Callable[[str], Light]) -> FadingOptic:
+def _lane(seen: DatedFinding, light_of: Callable[[str], Light]) -> FadingOptic:
     end, host = seen.ends[0], seen.host or ""
     lane, module = end.get("lane", 0), f"/{end.get('port')}/{end.get('serial')}"
     own = (name for name in light_of(host) if name.endswith(module) and name.startswith(end.get("guid", "")))

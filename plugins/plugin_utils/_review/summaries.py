@@ -71,7 +71,7 @@ class _Summary(_Numbered):
     dropped: set[str] = set()
 
 
-class SeenFinding(NamedTuple):
+class DatedFinding(NamedTuple):
     """A finding as one run saw it. Only format 1 has a `since` that is before its `time`."""
 
     id: str
@@ -97,7 +97,7 @@ class Run(NamedTuple):
     name: str
     time: float
     hosts: list[str]
-    findings: list[SeenFinding]
+    findings: list[DatedFinding]
     settled: bytes  # Most of it is about warnings, so it is decoded when the failures are known.
     dropped: set[str]
 
@@ -164,7 +164,7 @@ def _runs(contents: Iterable[bytes]) -> Iterator[Run]:
         started = summary.started or (named and "{}-{}-{}T{}:{}:{}Z".format(*named.groups()))
         if started:
             hosts = [host for look in summary.looks for host in look.shape.hosts]
-            findings = [_seen_finding(each, summary) for each in summary.found if _is_wanted(each.finding)]
+            findings = [_dated_finding(each, summary) for each in summary.found if _is_wanted(each.finding)]
             run = Run(summary.run, _time(started), hosts, findings, bytes(summary.settled), summary.dropped)
             if named:
                 settled_by(run)  # It is small, and is needed sooner than the others'.
@@ -194,9 +194,9 @@ def _is_wanted(finding: _Finding) -> bool:
     return finding.status == "fail" or finding.topic == "the node" or finding.cause == FADING
 
 
-def _seen_finding(seen: _Seen, summary: _Summary) -> SeenFinding:
+def _dated_finding(seen: _Seen, summary: _Summary) -> DatedFinding:
     finding, time = seen.finding, _time(seen.last_seen)
-    return SeenFinding(
+    return DatedFinding(
         finding.id,
         summary.run,
         _time(seen.first_seen) if summary.run.startswith(_MIGRATED) else time,
