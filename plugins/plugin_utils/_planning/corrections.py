@@ -10,7 +10,7 @@ from ...module_utils._tools.rdma_sysfs import Port, Roce
 from ...module_utils._vendors.known import vendor_of
 from .._checks.runner import Outcome
 from .._node.checks.nccl_settings import is_ours_to_change
-from .._node.checks.pcie import peer_to_peer_bridges
+from .._node.checks.pcie_routing import peer_to_peer_bridges
 from .._node.checks.roce_chain import nic_breaks, switch_breaks
 from .._node.checks.roce_tuning import peers_buffers
 from .._node.finding import Diagnosis, Finding

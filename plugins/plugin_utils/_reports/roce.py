@@ -8,7 +8,7 @@ from typing import Literal, TypedDict
 from ...module_utils._switches.base import SwitchPort, marking_of
 from ...module_utils._tools.nic_ecn import CNP_DSCP
 from ...module_utils._tools.rdma_sysfs import Port, Roce
-from .._checks.roce_traffic import Flow, flows
+from .._model.fabric.flows import Flow, flows
 from .._model.fabric.graph import Fabric
 from .._node.checks.roce_tuning import priority_of
 from .._node.node import Node

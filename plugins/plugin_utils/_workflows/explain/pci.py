@@ -13,7 +13,7 @@ from ....module_utils._tools.pci_sysfs import PciDevice
 from ....module_utils._tools.rdma_sysfs import port_with
 from ....module_utils._vendors.base import PciKind
 from ..._node import fleet
-from ..._node.checks import pcie
+from ..._node.checks import pcie, pcie_routing
 from ..._node.declared import Declared
 from ..._node.finding import End
 from ..._node.node import Node, Rail
@@ -169,7 +169,7 @@ def judge(shown: Shown) -> None:
     for node in nodes:
         seen, end = shown.nodes[node.name], End(node=node.name)
         node.rails = node.rails or [Rail(number, port) for number, port in enumerate(node.ports)]
-        for check in (pcie.width, pcie.speed, pcie.acs):
+        for check in (pcie.width, pcie.speed, pcie_routing.acs):
             for result in check(node):
                 about = result and (
                     result.observed[0] if isinstance(result.observed, list) else result.aspect
@@ -216,5 +216,5 @@ def _say_what_may_be_by_design(shown: Shown, seen: ShownNode, node: Node) -> Non
             shown.say("pcie.width", [problem], where, *_places(seen, gpu["pci"] or ""))
     if seen.pci and not any(device["width"] for device, _ in seen.pci.values()):
         shown.note("PCIe links and ACS", "only sudo lspci -vvv prints them", end)
-    elif seen.pci and not pcie.peer_to_peer_bridges(node):
+    elif seen.pci and not pcie_routing.peer_to_peer_bridges(node):
         shown.note("ACS", "no bridge in the input is between a GPU and a NIC", end)
