@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from math import inf
+from math import inf, sqrt
 from statistics import median_low
 from typing import Literal, NamedTuple
 
@@ -56,7 +56,8 @@ class Series(NamedTuple):
     @property
     def may_be_slow_by_chance(self) -> bool:
         """A few results can all be just under a floor."""
-        is_near = (self.median or 0) >= (self.floor or 0) * (1 - self.scatter.most_noise)
+        reach = NOISE_REACH * self.scatter.most_noise / sqrt(len(self.trials))
+        is_near = (self.median or 0) >= (self.floor or 0) * (1 - reach)
         return self.all_slow and is_near and len(self.trials) < _RESULTS_OF_A_SLOW_CLUSTER
 
 
