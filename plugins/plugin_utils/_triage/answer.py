@@ -95,6 +95,9 @@ def _blame(case: JobCase, lead: Diagnosis | None) -> Blame:
         whole = case.nodes and not any(finding["required"] for finding in case.outcome.findings)
         return "no" if lead is None and steady and whole else "unknown"
     of_fabric = CAUSES[lead["cause"]].of_fabric
+    roots = (CAUSE_KINDS[root.kind] for root in case.failure.roots)
+    if any(root.may_be_the_fabric and root.cause == lead["cause"] for root in roots):
+        return "unknown"
     if of_fabric is False:
         return "no"
     out_of_time = any(root.kind == "time_limit" for root in case.failure.roots)

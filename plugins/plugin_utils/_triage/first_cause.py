@@ -109,7 +109,16 @@ def _is_set_up(job: JobEvidence) -> bool:
 def _without_bare_exits(suspects: Sequence[TimedEvent], logged: Sequence[TimedEvent]) -> list[TimedEvent]:
     """After an error of NCCL's that is not understood, an exit code does not make it the application's."""
     in_doubt = any("subsystem" in each.event["details"] for each in logged)
-    return [each for each in suspects if not (in_doubt and each.kind == "exit")]
+    # Nor does it say more than a fatal error above it.
+    fatal = [each.event for each in suspects if each.kind != "exit" and not CAUSE_KINDS[each.kind].survivable]
+    first_lines = {(each["file"], each["rank"]): each["line"] for each in reversed(fatal)}
+
+    def is_bare(each: TimedEvent) -> bool:
+        file, line = each.event["file"], each.event["line"]
+        above = (first_lines.get((file, rank), line) < line for rank in (None, each.event["rank"]))
+        return each.kind == "exit" and (in_doubt or any(above))
+
+    return [each for each in suspects if not is_bare(each)]
 
 
 def _split(

@@ -6,7 +6,6 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from .._model.host_lists import host_list
@@ -73,8 +72,31 @@ _OF_AN_EXCEPTION = {
     "node, and install it there.",
     "PermissionError": "The job's user may not use that path on that node. Run id and ls -ld on it inside "
     "the job. A cache or a lock in /tmp may be another user's.",
-    "": "Start from the last lines of its traceback, which show the code that raised it. Any other ranks "
-    "only waited for it.",
+    **dict.fromkeys(
+        ("ImportError", "AttributeError", "TypeError"),
+        "Start from the last lines of its traceback. If they are in the job's own code, correct it. If they "
+        "are in a library, two packages' versions do not fit: run pip check, and compare pip freeze on the "
+        "nodes.",
+    ),
+    "": "Start from the last lines of its traceback, which show the code that raised it. If that is a "
+    "library's, check its arguments, and try another version of it.",
+}
+_NOT_BY_ITS_ALLOCATOR = (
+    "The GPU's memory is full: lower the batch size or shard more. If nvidia-smi shows other processes on "
+    "it, they are another job's, or ranks that all use the same GPU. NCCL needs some beside PyTorch's "
+    "cache, for each communicator. If much is free, it was pinned host memory, as under WSL: try "
+    "NCCL_CUMEM_HOST_ENABLE=0, and pin_memory=False."
+)
+_BLOCKED = (
+    "If the job runs with NCCL_NET_GDR_LEVEL=0, the path to the GPU is blocked: on bare metal, turn ACS off "
+    "on the node's PCIe bridges, and then check the IOMMU and nvidia-peermem. If it does not, the job freed "
+    "a buffer that was in use, or NCCL's plugin does not fit its version."
+)
+_ADDRESSES_OF_NO_PEER = {
+    r"172\.17\.0\.\d+": "is on Docker's bridge, docker0",
+    r"192\.168\.122\.1": "is that of libvirt's bridge, virbr0",
+    r"169\.254\.\d+\.\d+": "is link-local, as on a BMC's USB interface",
+    r"127\.\d+\.\d+\.\d+": "is the loopback",
 }
 
 
@@ -96,7 +118,17 @@ def narrowed(case: JobCase, roots: Sequence[TimedEvent]) -> Reading:
     first, entry = roots[0], CAUSE_KINDS[roots[0].kind]
     plain = Reading(str(entry.cause), f"{who(roots)} {entry.words}", _ends(case, first), entry.advice)
     found = _NARROWERS[first.kind](case, roots, plain) if first.kind in _NARROWERS else plain
-    return _in_its_own_terms(case, first, found)
+    return _in_its_own_terms(case, first, _by_its_address(first, found))
+
+
+def _by_its_address(root: TimedEvent, found: Reading) -> Reading:
+    """Some addresses never lead to another node, whichever library dials them."""
+    if found.cause == "ranks_cannot_connect" or root.kind == "bootstrap":
+        for pattern, what in _ADDRESSES_OF_NO_PEER.items():
+            if address := re.search(rf"(?<![\d.]){pattern}(?!\d)", root.event["text"]):
+                shown = f"{address[0]} {what}, which other nodes usually cannot reach."
+                return found._replace(advice=f"{shown} {found.advice or CAUSES[found.cause].next_step}")
+    return found
 
 
 def _in_its_own_terms(case: JobCase, root: TimedEvent, found: Reading) -> Reading:
@@ -144,7 +176,7 @@ def _completion(case: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> R
     if status == "4" and first.event["details"].get("vendor") == _OUTSIDE_ITS_REGION:
         return Reading(cause, words, place, _FREED_OR_BLOCKED)
     if status == "4" and not (log and log["gpudirect"] is False):
-        return Reading("gpudirect_blocked", f"{words}, which is typical of ACS being on", place)
+        return Reading("gpudirect_blocked", f"{words}, which is typical of ACS being on", place, _BLOCKED)
     if status == "12" and (fault := _gid_fault(first.event["details"])):
         return Reading("unroutable_gid", f"{words} with {fault}", [])
     if status == "1":
@@ -200,18 +232,23 @@ def _killed(_: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
     return plain._replace(advice=next((advice for names, advice in SIGNALS.items() if how in names), None))
 
 
-def _exception(_: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
+def _exception(case: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
     name = raised[0] if (raised := EXCEPTION.search(roots[0].event["text"])) else "an exception"
     fitting = (each.advice for words, each in OF_A_SOCKET.items() if re.search(words, roots[0].event["text"]))
-    advice = _OF_AN_EXCEPTION.get(name) or " ".join([*islice(fitting, 1), _OF_AN_EXCEPTION[""]])
-    return plain._replace(words=f"{who(roots)} raised {name}", advice=advice)
+    raised_it = plain._replace(words=f"{who(roots)} raised {name}")
+    if name in _OF_AN_EXCEPTION or not (of_a_socket := next(fitting, None)):
+        return raised_it._replace(advice=_OF_AN_EXCEPTION.get(name, _OF_AN_EXCEPTION[""]))
+    # Unless other ranks waited for this one, it is more likely the victim than the first to end.
+    others = {each.event["rank"] for each in case.failure.victims} - {roots[0].event["rank"]}
+    return raised_it._replace(cause=plain.cause if others else "connection_failed", advice=of_a_socket)
 
 
 def _gpu_memory(_: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
     """PyTorch says how much it asked for, and how much of the GPU is its own."""
     details = roots[0].event["details"]
     if "capacity" not in details:
-        return plain
+        by_cuda = re.search(r"(?:CUDA|Cuda) (?:error|failure).{0,9}out of memory", roots[0].event["text"])
+        return plain._replace(advice=_NOT_BY_ITS_ALLOCATOR) if by_cuda else plain
     sizes = (details[name].split() for name in ("asked", "capacity", "free", "allocated", "reserved"))
     asked, capacity, *accounted = (float(number) * _UNITS[unit] for number, unit in sizes)
     if asked > capacity:

@@ -30,6 +30,7 @@ _OF_A_JOB = re.compile(
     rb"|UCX +(?:ERROR|WARN)|PMIX ERROR|Open MPI|nvshmem|DeepEP|\[(?:launch|runner)\.py:\d"
     rb"|pynccl|vLLM is using nccl|GLOBAL_RANK: \d|backend[ =]nccl|\[INFO\] \[comm\.py|external/xla/"
     rb"|(?i:\b(?:epoch|step|iter(?:ation)?)\b[ :=\[]{1,3}\d[\s\S]{0,200}?\bloss\w{0,12}'?[ :=]{1,3}\d)"
+    rb"|(?i:\bloss['\"]?[ :=]{1,3}\d.{0,200}?\b(?:epoch|step|iter(?:ation)?|lr)['\"]?[ :=]{1,3}\d)"
     rb"|(?m:^(?:Killed|(?:Segmentation fault|Bus error) \(core dumped\))\r?$)"
 )
 
@@ -52,6 +53,12 @@ def _is_catalogued(line: str) -> bool:
     """People paste a single error. Those that the kernel or pdsh prints too do not make a job's log."""
     found = recognise(line)
     return bool(found and found[0].words and found[0].kind not in _NOT_ONLY_OF_JOBS)
+
+
+def has_an_error(lines: Iterable[str], known_only: bool) -> bool:
+    """For text that is nothing else. Unless `known_only`, any line that calls itself an error counts."""
+    found = filter(None, (recognise(line[:_LONGEST_LINE]) for line in dict.fromkeys(lines)))
+    return any(entry.words or (entry.kind in ("error", "ended") and not known_only) for entry, _ in found)
 
 
 def read_job(sources: Iterable[Source], command: Sequence[str] = _COMMAND) -> JobEvidence:

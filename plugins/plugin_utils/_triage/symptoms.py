@@ -75,6 +75,12 @@ OF_A_SOCKET = {
         "The other process has not started or has ended, it listens on another address such as 127.0.0.1, "
         "or a firewall rejects the port. ss -ltnp on its node shows which.",
     ),
+    r"Broken ?[Pp]ipe|Connection ?(?:[Rr]eset|[Aa]borted)|Socket closed|RemoteDisconnected": Symptom(
+        "A connection was closed from its other end",
+        "The process there ended first, by finishing, crashing or being killed for lack of memory, or a "
+        "proxy or a firewall cut the connection. The traceback shows which process that is, such as rank "
+        "0's store, a worker or a server: read its log.",
+    ),
     r"No route to host|Network is unreachable|Connection timed out": Symptom(
         "A connection got no answer",
         "The address is on an interface that this node cannot reach, a firewall drops the port, or the other "
@@ -92,15 +98,22 @@ _BY_WORDS = {
     ),
     r"unhandled cuda error|ncclUnhandledCudaError": Symptom(
         "A CUDA call failed inside NCCL",
-        "The GPU's memory is full, this NCCL does not fit the driver or is too old for the GPU, peer-to-peer "
-        "access is broken (try NCCL_P2P_DISABLE=1), or a GPU is faulty. With NCCL_DEBUG=WARN, the line 'Cuda "
-        "failure' says which. If it is always the same node, look for an Xid in its dmesg.",
+        "The GPU's memory is full, this NCCL was built for another CUDA version than the program or the "
+        "driver or is too old for the GPU, peer-to-peer access is broken (try NCCL_P2P_DISABLE=1), or a GPU "
+        "is faulty. With NCCL_DEBUG=WARN, the line 'Cuda failure' says which. If it is always the same "
+        "node, look for an Xid in its dmesg.",
     ),
     r"invalid usage|ncclInvalidUsage": Symptom(
         "NCCL refused how it was used",
         "Usually two ranks are on one GPU: start no more ranks than there are GPUs, and call "
         "torch.cuda.set_device with the local rank. Otherwise the nodes load different NCCL versions, or "
         "NCCL_NET names a network that is not there. With NCCL_DEBUG=WARN, NCCL says which.",
+    ),
+    r"(?i:nccl).{0,300}invalid argument|ncclInvalidArgument": Symptom(
+        "NCCL refused an argument",
+        "At the start, a rank is not below the world size, as when more tasks were started than WORLD_SIZE "
+        "says: print both in each process. Later, a tensor is on the wrong device or has a type that this "
+        "NCCL version lacks, or the communicator was destroyed. With NCCL_DEBUG=WARN, NCCL says which.",
     ),
     r"internal error|ncclInternalError": Symptom(
         "NCCL failed one of its own checks",

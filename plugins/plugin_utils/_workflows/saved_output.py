@@ -23,62 +23,14 @@ from .._node.finding import End
 from .._node.registry import PASS, Good, Problem, Results, fail, unknown
 from .._node.wording import listed
 from .._reports.report import Report, build_report
+from .explain.messages import known
 from .judge import judge
 from .tools import TOOLS
 
 _Read = list[tuple[Trial, dict[str, BenchmarkNode]]]
 _Judged = Iterator[tuple[str, Results, End]]
 _CHECKS = {"write_lat": "latency", "nccl": "collective", "dcgm": "dcgm", "gemm": "gemm"}
-_NO_MEMORY_REGION = "Couldn't allocate MR|[Ff]ailed to create mr"
-# What perftest prints, its cause, and what to do. The first of which all is printed counts.
-_REASONS = [
-    (
-        (_NO_MEMORY_REGION, "ROCm"),
-        "gpudirect_missing",
-        "Install AMD's own amdgpu-dkms after the NIC's driver, or give perftest --use_rocm_dmabuf.",
-    ),
-    (
-        (_NO_MEMORY_REGION, "GPU buffer|cuMemAlloc|CUDA"),
-        "gpudirect_missing",
-        "Load nvidia-peermem, or give perftest --use_cuda_dmabuf if the driver is NVIDIA's open one.",
-    ),
-    (
-        (_NO_MEMORY_REGION,),
-        "benchmark_failed",
-        "Memory could not be registered. Check that ulimit -l is unlimited. In GPU memory it also takes "
-        "nvidia-peermem, or DMA-BUF with the open kernel module, and a GPU that has GPUDirect.",
-    ),
-    (
-        (r"Port number \d state is Down",),
-        "benchmark_failed",
-        "The port that it used is down. Choose an active one with -d, or find out with mlxlink why it is "
-        "down.",
-    ),
-    (
-        ("Couldn't connect to|Unable to init the socket",),
-        "benchmark_failed",
-        "The client did not reach the server over TCP. Start the server first, and check its address.",
-    ),
-    (
-        (r"Failed to modify QP \d+ to RTR",),
-        "benchmark_failed",
-        "The adapter refused the peer's address, or found no path to it. Choose a GID with -x: RoCE needs "
-        "its v2 GID, and a virtual function or a router needs one on InfiniBand too. If it still fails, "
-        "check the route, and compare the MTUs and link layers.",
-    ),
-    (
-        (r"Failed status 12\b",),
-        "benchmark_failed",
-        "The two ports do not reach each other. Check that they are in one subnet or have a route. On RoCE, "
-        "choose the RoCE v2 GID with -x and compare the MTUs. On InfiniBand, compare the partition keys.",
-    ),
-    (
-        (r"Failed status (?:4|10|11)\b", "GPU buffer|cuMemAlloc|CUDA"),
-        "gpudirect_blocked",
-        "Turn ACS off on the node's PCIe bridges, and set the IOMMU to passthrough. If the test works in "
-        "host memory, that confirms it.",
-    ),
-]
+_OF_GPUDIRECT = ("gpudirect_missing", "gpudirect_blocked")
 
 
 def judge_output(
@@ -144,11 +96,13 @@ def _separate_copies(text: str) -> Problem | None:
 
 
 def _with_its_reason(result: Problem | Good | None, text: str) -> Problem | Good | None:
-    """Where perftest's error says why it did not run."""
+    """Where the tool's error says why it did not run."""
     if not isinstance(result, Problem) or result.cause != "benchmark_failed":
         return result
-    reason = next((each for each in _REASONS if all(re.search(sign, text) for sign in each[0])), None)
-    return replace(result, cause=reason[1], next_step=reason[2]) if reason else result
+    for reason, _ in known.found_in(text.split("\n"), known.OF_A_TOOL)[:1]:
+        cause = reason.cause if reason.cause in _OF_GPUDIRECT else result.cause
+        return replace(result, cause=cause, next_step=reason.advice or result.next_step)
+    return result
 
 
 def _results(graded: Graded, nodes: dict[str, BenchmarkNode], given: Conditions, aspect: str) -> Results:

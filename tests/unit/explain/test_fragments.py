@@ -45,7 +45,7 @@ def link(speed, width):
         ("Link 0: <inactive>\nLink 1: 25 GB/s\n", "warn", "nvlink_down"),
         ("GPU Link Info\n Link Width\n  Max : 16x\n  Current : 4x\n", "warn", "pcie_link_degraded"),
         ("0, NVIDIA A100, [GPU requires reset], [N/A]\n", "fail", "gpu_needs_reset"),
-        ("mlx5_0 port 1 ==> ib0 (Down)\n", "incomplete", "rails_unclear"),
+        ("mlx5_0 port 1 ==> ib0 (Down)\n", "incomplete", "not_measured"),
         ("Reason=gres/gpu count reported lower than configured (7 < 8)\n", "incomplete", "gpu_unavailable"),
         (p2p_test(37, 371), "pass", None),
         (p2p_test(22, 9.9), "warn", "peer_access_broken"),

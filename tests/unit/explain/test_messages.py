@@ -42,6 +42,19 @@ ModuleNotFoundError: No module named 'apex' | process_exit | which python
 RuntimeError: NCCL Error 2: unhandled system error | no_known_cause | /dev/shm
 RuntimeError: NCCL error in: a.cpp:7, invalid usage, NCCL version 2.7.8 | no_known_cause | one GPU
 RuntimeError: NCCL error in: a.cpp:7, internal error, NCCL version 2.7.8 | no_known_cause | NCCL_SOCKET_IFNAME
+BrokenPipeError: [Errno 32] Broken pipe | connection_failed | read its log
+RuntimeError: Broken pipe | no_known_cause | ended first
+AttributeError: module 'torch' has no attribute 'a' | process_exit | pip check
+OSError: [Errno 98] Address already in use | job_environment | ss -ltnp
+OSError: [Errno 99] Cannot assign requested address | job_environment | not this node's
+OSError: [Errno 28] No space left on device: '/dev/shm/a' | shared_memory_full | --shm-size
+OSError: [Errno 37] No locks available | storage_error | local disk
+RuntimeError: Invalid rank 4, rank should be in the interval [0, 1] | job_environment | WORLD_SIZE
+RuntimeError: NCCL Error 4: invalid argument | no_known_cause | WORLD_SIZE
+RuntimeError: CUDA error: out of memory | out_of_memory | pinned host memory
+RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED | cuda_error | another version
+RuntimeError: Unable to find a valid cuDNN algorithm | cuda_call_refused | memory is full
+RuntimeError: [gloo/tcp/pair.cc:7] connect [192.168.122.1]:4: refused | ranks_cannot_connect | virbr0
 KeyError: 'LOCAL_RANK' | job_environment | torchrun
 KeyboardInterrupt | no_known_cause | MASTER_ADDR
 subprocess.CalledProcessError: Command '['python']' died with <Signals.SIGKILL: 9>. | process_exit | oom-kill
@@ -50,6 +63,11 @@ TimeoutError: RPC call to execute_model timed out. | no_known_cause | py-spy
 subprocess.CalledProcessError: Command 'ssh b hostname' returned non-zero exit | job_environment | BatchMode
 """
 PRINTED = """\
+/usr/bin/ld: cannot find -lnccl | job_environment | NCCL_HOME
+free(): invalid pointer | process_exit | two versions
+[a:12] Signal: Segmentation fault (11) | process_exit | Native code
+pml_ucx.c:4 Error: ucp_ep_create(proc=0) failed: Destination is unreachable | job_environment | bridge
+GPU 1 had memory errors and row remappings are pending | gpu_needs_reset | reset
 train.py: error: unrecognized arguments: --local-rank=1 | job_environment | LOCAL_RANK
 [c10d] The IPv6 network addresses of (a, 1) cannot be retrieved (gai error: -2) | ranks_cannot_connect | hosts
 Worker proc VllmWorker-1 died unexpectedly, shutting down executor. | no_known_cause | oom-kill
@@ -289,3 +307,26 @@ def test_the_pipe_of_a_process_substitution_is_read():
         writer.write(IBSTATUS)
         writer.close()
         assert answer.explain([f"/dev/fd/{source}"])["verdict"] == "pass"
+
+
+EXITED = "srun: error: gpu02: task 2: Exited with exit code 1\n"
+
+
+def test_an_exit_code_neither_outranks_the_error_above_it_nor_clears_the_fabric():
+    assert lead_of(f"UCX ERROR connect(fd=3, dest_addr=192.0.2.1:5) failed\n{EXITED}")["cause"] == (
+        "ranks_cannot_connect"
+    )
+    alone = explained(EXITED)
+    assert alone["job"]["fabric_to_blame"] == "unknown" and "first" not in alone["diagnoses"][0]["summary"]
+
+
+def test_a_known_error_makes_any_text_a_log():
+    text = "".join(f"loading part {n}\n" for n in range(99))
+    assert lead_of(text)["cause"] == "input_not_read"
+    assert lead_of(f"{text}Too many open files\n{text}")["cause"] == "job_environment"
+
+
+def test_perftest_is_explained_by_its_first_error_and_not_by_its_last_words():
+    last = " Unable to init the socket connection\n"
+    assert "ping -I" in lead_of(f"Unexpected CM event bl blka 7\n{last}")["next_step"]
+    assert "start the server" in lead_of(last)["next_step"]

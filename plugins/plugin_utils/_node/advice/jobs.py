@@ -109,6 +109,11 @@ CAUSES = [
         confidence="low", shared=True,
     ),
     FleetCause(
+        "connection_failed", "A connection to another process failed", "unknown",
+        "The other process ended first or never started, or the network between them failed. Read its log.",
+        confidence="low", shared=True,
+    ),
+    FleetCause(
         "ranks_differ", "Ranks disagree on a message's size", "application",
         "They pass tensors of different sizes, or have different NCCL versions or variables. "
         "TORCH_DISTRIBUTED_DEBUG=DETAIL names the first call that differs. If it finds none, compare the "

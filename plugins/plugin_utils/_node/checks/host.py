@@ -15,7 +15,7 @@ VERSIONS = {
     "rdma_driver": "NIC driver",
     "kernel": "kernel",
 }
-_LEAST_MEMLOCK_BYTES = 2**30
+LEAST_MEMLOCK_BYTES = 2**30
 
 
 @check("host.hardware", on="node", about="host", needs=["ports"])
@@ -105,7 +105,7 @@ def memlock(node: Node) -> Results:
     limit, process = node.facts["host"]["memlock_bytes"], node.facts["host"]["memlock_process"]
     if limit is None or not node.rails:
         return
-    if 0 <= limit < _LEAST_MEMLOCK_BYTES:
+    if 0 <= limit < LEAST_MEMLOCK_BYTES:
         summary = f"the locked-memory limit of {process} is {limit // 1024:,} KiB, expected unlimited"
         yield warn("memlock_limit", summary, "unlimited", limit)
     else:

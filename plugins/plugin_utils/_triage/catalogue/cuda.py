@@ -53,8 +53,12 @@ ENTRIES = [
     Entry(
         "fabric_manager", "CUDA",
         [r"system not yet initialized", r"cudaErrorSystemNotReady", r"ERROR_SYSTEM_NOT_READY",
-         r"cudaGetDeviceCount returned 802"],
+         r"cudaGetDeviceCount returned 802", r"cuInit\(0\) returned 802"],
         "got CUDA error 802 (no Fabric Manager)", "fabric_manager_stopped", Tier.PLATFORM,
+        advice="Start nvidia-fabricmanager, whose version must match the driver's, and read "
+        "/var/log/fabricmanager.log if it exits. If it runs, see Fabric in nvidia-smi -q: it is still "
+        "starting, or the GPUs need a reset. A virtual machine needs the NVSwitches passed in or NVLink "
+        "disabled, and a GPU in confidential mode must be set ready.",
     ),
     Entry(
         "ecc", "CUDA", [r"uncorrectable ECC error", r"ECC_UNCORRECTABLE"],
@@ -76,6 +80,9 @@ ENTRIES = [
             r"nvmlDeviceGetHandleBy\w+\(?\d*\)? failed: Unknown Error",
         ],
         "could not open one of its node's GPUs", "gpu_unavailable", Tier.PLATFORM,
+        advice="Run nvidia-smi on the node itself. If it fails there too, a GPU is lost: look for Xid 79 in "
+        "dmesg, power-cycle the node, and check that GPU's power, cooling and slot. If it works, the "
+        "container has lost its devices, as after systemctl daemon-reload, or hides some of them.",
     ),
     Entry(
         "driver_mismatch", "the GPU driver",
@@ -176,7 +183,8 @@ ENTRIES = [
         "gpu_busy", "CUDA", [r"busy or unavailable"], "found its GPU busy or unavailable", "gpu_unavailable",
         Tier.CALL,
         "Another process holds a GPU that is in exclusive mode, or the GPU needs a reset. nvidia-smi shows "
-        "the compute mode and the processes. If there are none, look for an Xid in dmesg.",
+        "the compute mode and the processes. If there are none, look for an Xid in dmesg. In a virtual "
+        "machine, check the vGPU's licence.",
         in_warning="caught",
     ),
     Entry(
@@ -215,6 +223,11 @@ ENTRIES = [
             r"Unable to open /dev/kfd",
         ],
         "could not use any GPU", "gpu_unavailable", Tier.CALL, in_warning="caught", survivable=True,
+        advice="Run nvidia-smi on the node. If it fails there too, look for an Xid in dmesg and check the "
+        "driver. If it works, check the job's request, its container and CUDA_VISIBLE_DEVICES, that "
+        "nvidia_uvm is loaded, and that the job does not fork after it has used the GPU. If only the "
+        "launcher's other nodes fail, it did not pass on environment variables such as LD_LIBRARY_PATH: use "
+        "mpirun -x or .deepspeed_env.",
     ),
     Entry(
         "too_many_peers", "CUDA", [r"peer mapping resources exhausted", r"ERROR_TOO_MANY_PEERS"],
@@ -231,14 +244,15 @@ ENTRIES = [
          r"support faster communication broadband via P2P"],
         "could not share memory with another GPU", "job_environment", Tier.CALL,
         "The GPUs have no peer-to-peer access, which nvidia-smi topo -p2p r shows, or a rank does not see "
-        "all of its node's GPUs. With ROCm, check "
-        "HSA_ENABLE_IPC_MODE_LEGACY: try both 0 and 1. If the job runs with NCCL_P2P_DISABLE=1, that "
-        "confirms it.",
+        "all of its node's GPUs. With ROCm, check HSA_ENABLE_IPC_MODE_LEGACY: try both 0 and 1. If the job "
+        "runs with NCCL_P2P_DISABLE=1, that confirms it. If it began with an upgrade, try the release from "
+        "before.",
     ),
     Entry(
         "no_cudnn", "cuDNN",
-        [r"DNN library initialization failed", r"Could not create cudnn handle", r"Loaded runtime CuDNN lib"],
-        "could not start cuDNN", "cuda_call_refused", Tier.SET_UP,
+        [r"Unable to find a valid cuDNN algorithm", r"was unable to find an engine to execute",
+         r"DNN library initialization failed", r"Could not create cudnn handle", r"Loaded runtime CuDNN lib"],
+        "could not use cuDNN", "cuda_call_refused", Tier.SET_UP,
         "The GPU's memory is full, as when two libraries or processes each take most of it, or the job loads "
         "another cuDNN than it was built with. If nvidia-smi shows free memory, unset LD_LIBRARY_PATH.",
         in_warning="caught",
@@ -254,6 +268,16 @@ ENTRIES = [
             r"CUBLAS_STATUS_NOT_INITIALIZED", r"CUDNN_STATUS_(?:NOT_INITIALIZED|INTERNAL_ERROR)",
         ],
         "had a call refused by CUDA", "cuda_call_refused", Tier.SET_UP, in_warning="caught",
+    ),
+    Entry(
+        "cublas_failed", "cuBLAS",
+        [r"CUBLAS_STATUS_(?:EXECUTION_FAILED|INTERNAL_ERROR)"],
+        "had a matrix product fail", "cuda_error", Tier.CALL,
+        "An earlier kernel faulted, as on an index out of range, the GPU's memory is full, or this cuBLAS "
+        "does not fit the GPU or PyTorch. CUDA_LAUNCH_BLOCKING=1 shows the first error. If it stays here, "
+        "unset LD_LIBRARY_PATH and try another version. If it is always the same GPU, look for an Xid in "
+        "dmesg.",
+        in_warning="caught",
     ),
     Entry(
         "cuda_error", "CUDA",

@@ -48,3 +48,4 @@ class Entry(NamedTuple):
     also_after_a_loss: bool = False  # It also happens once a peer is gone.
     of_the_job_itself: bool = False  # A bad link cannot cause it.
     blames_reporter: bool = True
+    may_be_the_fabric: bool = False  # Its cause would clear the fabric, and this line does not.

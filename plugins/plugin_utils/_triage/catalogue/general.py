@@ -53,6 +53,10 @@ ENTRIES = [
         ],
         "ran out of host memory", "host_out_of_memory", Tier.PROGRAM,
         in_warning="caught", of_the_job_itself=True,
+        advice="Ask for more host memory, or use fewer data-loader workers. If it runs out at the start, "
+        "each rank may load the whole model or data set. If it runs out later, watch free -g for a leak. If "
+        "much is free, the job's own limit is lower, or a library of another version asked for a wrong "
+        "size.",
     ),
     Entry(
         "not_mapped", "host memory", [r"unable to mmap \d+ bytes.*Cannot allocate memory"],
@@ -76,6 +80,14 @@ ENTRIES = [
         advice="Raise ulimit -u and the container's limit on processes, or lower OMP_NUM_THREADS. If the "
         "error is 'Operation not permitted', the container runtime is too old for the image.",
         in_warning="caught",
+    ),
+    Entry(
+        "shared_memory_file", "shared memory",
+        [r"No space left on device: '/dev/shm/"],
+        "could not write to /dev/shm", "shared_memory_full", Tier.EXCEPTION,
+        "Give the container a larger /dev/shm, with --shm-size, --ipc=host or an emptyDir in memory. If df "
+        "/dev/shm shows a large one that is full, look for files left from earlier jobs.",
+        in_warning="routine", survivable=True,
     ),
     Entry(
         "storage", "storage",
@@ -109,6 +121,44 @@ ENTRIES = [
         in_warning="routine", survivable=True,
     ),
     Entry(
+        "not_linked", "the job's libraries",
+        [
+            r"cannot find -l(?:nccl|rccl|mpi|cudart|ibverbs)",
+            r"undefined reference to .(?:nccl|MPI_|ompi_|cuda|ibv_|mlx5dv_)",
+            r"fatal error: (?:nccl|rccl|mpi)\.h: No such file",
+        ],
+        "could not be built against a library", "job_environment", Tier.EXCEPTION,
+        "The library or its header is not installed or not on the path, or the two are of different "
+        "versions, or older than the program needs. Set NCCL_HOME, MPI_HOME and CUDA_HOME to one "
+        "installation each, and run make clean.",
+        in_warning="routine", survivable=True,
+    ),
+    Entry(
+        "heap_corrupted", "native code",
+        [
+            r"free\(\): (?:invalid|double free)",
+            r"double free or corruption",
+            r"corrupted (?:size vs|double-linked)",
+            r"munmap_chunk\(\): invalid pointer",
+        ],
+        "had its heap corrupted by native code", "process_exit", Tier.SIGNAL,
+        "A library has a bug, or two versions of one are loaded. Check LD_PRELOAD and LD_LIBRARY_PATH, and "
+        "try another release of NCCL, its plugin or the extension that a core file names. At the end of a "
+        "job, it is usually the order of shutting down.",
+        survivable=True, also_aftermath=True,
+    ),
+    Entry(
+        "no_locks", "storage",
+        [
+            r"Error: \[Errno \d+\] No locks available",
+            r"does not appear to support flock",
+        ],
+        "could not lock a file", "storage_error", Tier.EXCEPTION,
+        "The file system offers no locks, as with NFS without lockd or Lustre without flock. Move the cache "
+        "or the store to a local disk, or mount it with locks.",
+        in_warning="routine", survivable=True,
+    ),
+    Entry(
         "backend_from_source", "PyTorch's build", [r"doesn't have (?:MPI|UCC|XCCL|Gloo) built in"],
         "asks for a backend that its PyTorch was built without", "job_environment", Tier.EXCEPTION,
         "Choose another backend, such as nccl, which mpirun can start too, or use a PyTorch that was built "
@@ -128,7 +178,10 @@ ENTRIES = [
 
 _RAISED = r"(?:^|(?<=[:\])]) *)(?:\w{1,40}\.){0,6}\w{0,60}"
 _COMMUNICATION = r"(?i:nccl|rccl|gloo|c10d|\bucx|\bmpi_|nvshmem|deepep|rdma|\bibv_|libfabric|tcpstore)"
-_OF_A_SOCKET = r"Connection (?:refused|timed out)|No route to host|Network is unreachable"
+_OF_A_SOCKET = (
+    r"Connection (?:refused|timed out|reset)|No route to host|Network is unreachable|Broken pipe"
+    r"|Socket closed"
+)
 
 # These are tried after all others.
 LAST_RESORT = [

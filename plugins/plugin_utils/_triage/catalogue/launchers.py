@@ -25,6 +25,9 @@ ENTRIES = [
     Entry(
         "time_limit", "Slurm", [r"CANCELLED AT \S+ DUE TO TIME LIMIT"], "reached its time limit",
         "ended_by_scheduler", Tier.SIGNAL, also_aftermath=True,
+        advice="If the log goes on up to that time, submit the job again with a longer time limit. If it "
+        "stops long before, the job hung there, and more time does not help: py-spy dump on each rank shows "
+        "where.",
     ),
     Entry(
         "preempted", "Slurm", [r"CANCELLED AT \S+ DUE TO PREEMPTION"], "was preempted",
@@ -33,6 +36,9 @@ ENTRIES = [
     Entry(
         "node_failure", "Slurm", [r"error: Node failure on (?P<host>[\w.-]+)", r"DUE TO NODE FAILURE"],
         "stopped responding to Slurm", "node_restarted", Tier.PLATFORM,
+        advice="Run uptime on the node. If it restarted or is off, read its BMC's log and the end of its "
+        "previous boot: its links dropped because of that. If it stayed up, slurmd hung or was killed, or "
+        "the management network failed: read slurmd's log.",
     ),
     Entry(
         "hung_up", "the launcher", [], "got SIGHUP", "process_exit", Tier.SIGNAL,
@@ -105,11 +111,13 @@ ENTRIES = [
     Entry(
         "slurm_unreachable", "Slurm",
         [r"Socket timed out on send/recv operation", r"Unable to contact slurm controller",
-         r"Invalid job credential", r"Zero Bytes were transmitted or received"],
+         r"Invalid job credential", r"slurm_receive_msgs?: .{0,60}Socket timed out",
+         r"Zero Bytes were transmitted or received"],
         "could not talk to Slurm's daemons", "job_environment", Tier.EXIT,
         "A daemon is down or overloaded, a firewall blocks its port or srun's, or the nodes differ in their "
         "munge key, clock or Slurm version. Run scontrol ping, and read slurmd's log on that node.",
         survivable=True, also_aftermath=True, blames_reporter=False,
+        may_be_the_fabric=True,
     ),
     Entry(
         "too_few_slots", "Open MPI", [r"not enough slots available"],
@@ -160,11 +168,14 @@ ENTRIES = [
             r"srun: error: (?P<host>[\w.-]+): tasks? (?P<task>\d{1,7})\S*: "
             r"(?:Exited with exit code (?P<code>\d+)|(?P<signal>[A-Z][a-z]+))",
             r"failed \(exitcode: (?P<code>-?\d+)", r"exits with return code = (?P<code>-?\d+)",
+            r"BAD TERMINATION OF ONE OF YOUR APPLICATION",
+            r"APPLICATION TERMINATED WITH THE EXIT STRING: (?P<signal>Killed|Segmentation|Bus|Illegal)",
             r"one or more processes exited with non-zero status", r"but \d+ process(?:es)? returned",
             # Scripts kill their monitors, so the shell's report counts only for a training process.
             rf"line \d+: +\d+ {_SIGNAL}{_TRAINING}.*\(core dumped\)",
             rf"line \d+: +\d+ (?=(?P<signal>\w+))Killed  {_TRAINING}",
             rf"(?:\[(?P<host>[\w.-]+):\d+ *:\d+:\d+\] )?Caught signal \d+ \({_SIGNAL}",
+            rf"\] Signal: {_SIGNAL}",
             rf"Fatal Python error: {_SIGNAL}", r"\(interrupted by signal \d+: ?(?P<signal>SIG\w+)",
             r"process rank (?P<rank>\d{1,7}) .* node (?P<host>[\w.-]+) "
             r"exited on(?: signal \d+ \((?P<signal>\w+))?",
@@ -174,7 +185,11 @@ ENTRIES = [
             r"|died with <Signals\.(?P<signal>SIG\w+))",
             rf"DataLoader worker \(pid \d+\) is killed by signal: {_SIGNAL}",
         ],
-        "exited with an error", "process_exit", Tier.EXIT, also_aftermath=True,
+        "exited with an error", "process_exit", Tier.EXIT,
+        "This is the launcher's report, which does not say why. Read that rank's own output from before it: "
+        "torchrun keeps it with --tee 3, and srun with --output per task. If there is none, look for "
+        "oom-kill and Xids in its node's dmesg.",
+        also_aftermath=True, may_be_the_fabric=True,
     ),
     Entry(
         "killed", "the launcher",

@@ -44,6 +44,7 @@ ENTRIES = [
         "The nodes load different MPI libraries, mpirun is not that of the job's MPI, or its transport does "
         "not work here. Compare which mpirun and ldd of the program on the nodes. If it runs with --mca pml "
         "ob1 --mca btl tcp,self, look at UCX and the adapters. Under srun, add --mpi=pmix.",
+        may_be_the_fabric=True,
     ),
     Entry(
         "mpi_versions", "Open MPI", [r"detected a mismatch in versions between two processes"],
@@ -109,6 +110,7 @@ ENTRIES = [
         "MPI goes on over TCP. If ibstat shows a port as Initializing, start a subnet manager, and if it is "
         "Down, check its cable. If the adapters are not meant to be used, pass --mca btl ^openib.",
         survivable=True, usually_harmless=True,
+        may_be_the_fabric=True,
     ),
     Entry(
         "openib_retries", "Open MPI", [r"InfiniBand retry count between two MPI", r"RETRY EXCEEDED ERROR"],
@@ -176,13 +178,23 @@ ENTRIES = [
         "ucx_unreachable", "UCX",
         [
             r" no (?:[a-z]+ ){1,5}transport to ", r"no usable transports/devices",
-            r"ucp_ep_create\S* failed: Destination is unreachable",
         ],
         "has no transport in common with a peer", "job_environment",
         advice="UCX_TLS or UCX_NET_DEVICES leaves none, UCX was built without the adapter's transport, or "
         "the two ports are in different subnets. Compare ucx_info -d on both nodes, and try without those "
         "variables. If the ports are listed, run ib_write_bw between them.",
         blames_reporter=False,
+        may_be_the_fabric=True,
+    ),
+    # MPI passes this on after any of UCX's own errors, which say more.
+    Entry(
+        "ucx_no_endpoint", "UCX",
+        [r"ucp_ep_create\S* failed: "],
+        "could not reach a peer with UCX", "job_environment", Tier.EXIT,
+        "UCX chose an interface that the peer does not share, such as a container bridge, UCX_TLS or "
+        "UCX_NET_DEVICES leaves no transport in common, or the nodes have different UCX versions. With "
+        "UCX_LOG_LEVEL=info, the line before says which. Compare ucx_info -v and -d on both.",
+        blames_reporter=False, may_be_the_fabric=True,
     ),
     Entry(
         "ucx_setting", "UCX", [r" not available, please use one or more of"],
@@ -190,6 +202,7 @@ ENTRIES = [
         "Correct UCX_NET_DEVICES or UCX_TLS from the list in the message. If it should be there, check that "
         "its port is up, that the container has /dev/infiniband, and that UCX was built with it.",
         survivable=True,
+        may_be_the_fabric=True,
     ),
     Entry(
         "no_address_handle", "RDMA", [r"ibv_create_ah\(.* failed", r"Unable to create ah\b"],
@@ -200,10 +213,13 @@ ENTRIES = [
         blames_reporter=False,
     ),
     Entry(
-        "ucx_registration", "UCX", [r"ibv_reg_mr\(address=.* failed: (?:Bad address|Invalid argument)"],
+        "ucx_registration", "UCX",
+        [r"ibv_reg_mr\(address=.* failed: (?:Bad address|Invalid argument)",
+         r"failed to register address \S+ \((?:cuda|rocm)"],
         "could not register memory with the NIC", "gpudirect_missing",
         advice="If the job runs with UCX_IB_GPU_DIRECT_RDMA=no, GPUDirect is at fault: load nvidia-peermem. "
-        "If it does not, check that UCX was built with CUDA and that UCX_TLS has cuda_copy.",
+        "If it does not, check that UCX was built with CUDA and that UCX_TLS has cuda_copy. If both hold, "
+        "try another UCX release.",
     ),
     Entry(
         "ibgda", "NVSHMEM",
@@ -217,7 +233,7 @@ ENTRIES = [
         advice="IBGDA needs an mlx5 adapter, nvidia-peermem or DMA-BUF, and either GDRCopy or the driver's "
         "options NVreg_EnableStreamMemOPs=1 and PeerMappingOverride=1. Check lsmod and "
         "/proc/driver/nvidia/params. If it works in a privileged container, the container lacks a device or "
-        "a capability.",
+        "a capability. Otherwise this NVSHMEM does not fit the adapter's driver or firmware.",
         survivable=True,
     ),
     Entry(
@@ -231,6 +247,7 @@ ENTRIES = [
         "ib_write_bw --use_cuda between the nodes: if it works, set NVSHMEM_HCA_LIST and "
         "NVSHMEM_IB_GID_INDEX to what it used.",
         blames_reporter=False,
+        may_be_the_fabric=True,
     ),
     Entry(
         "deepep_timeout", "DeepEP", [r"DeepEP [\w :()-]{0,60}timeout"], "timed out in DeepEP",

@@ -12,6 +12,9 @@ BEFORE_CUDA = [
     Entry(
         "imex", "NVLink between nodes", [r"MNNVL .{0,80}is available but not (?:working|supported)"],
         "could not use NVLink between nodes, which needs IMEX", "imex_not_ready", Tier.PLATFORM,
+        advice="Start nvidia-imex, and check it with nvidia-imex-ctl -N: its version and nodes_config.cfg "
+        "must match the rack's. If it is up, the job lacks a channel in /dev/nvidia-caps-imex-channels. If "
+        "these nodes share no NVLink, set NCCL_MNNVL_ENABLE=0.",
     ),
     Entry(
         "nvls", "NVLink SHARP",
@@ -57,7 +60,8 @@ ENTRIES = [
         ],
         "ran out of /dev/shm", _SETUP,
         advice="Give the job's container a larger /dev/shm, with --shm-size, --ipc=host or an emptyDir in "
-        "memory. df /dev/shm inside it shows the size.",
+        "memory. df /dev/shm inside it shows the size. If it has room, this user may not write there, or "
+        "files are left from earlier jobs. NCCL_SHM_DISABLE=1 confirms that it is shared memory.",
     ),
     Entry(
         "shared_memory_gone", "shared memory",
@@ -80,13 +84,17 @@ ENTRIES = [
         [r"Duplicate GPU detected", r"Multiple Ranks are using the same GPU"],
         "shares its GPU with another rank", _SETUP,
         advice="Give each rank a GPU of its own: start no more ranks than the node has GPUs, and call "
-        "torch.cuda.set_device with the local rank before the first collective.",
+        "torch.cuda.set_device with the local rank before the first collective. If each has its own "
+        "already, they are MIG slices of one GPU, or are on nodes that have the same host name: set "
+        "NCCL_HOSTID apart.",
     ),
     Entry(
         "no_plugin", "NCCL's network plugin",
         [r"Failed to initialize any NET plugin", r"Error: network \S+ not found"],
         "found no network", _SETUP,
-        advice="Check NCCL_NET, and that the job's image has its plugin and rdma-core.",
+        advice="NCCL_NET names a network that is not there, the job's image lacks its plugin or rdma-core, "
+        "the container lacks the adapters, or the plugin does not fit this NCCL's version. With "
+        "NCCL_DEBUG=INFO, the lines 'NET/' before this one say which.",
     ),
     Entry(
         "no_interface", "NCCL's bootstrap",
@@ -125,9 +133,12 @@ ENTRIES = [
             r"Call to connect (?:failed|timeout)",
         ],
         "could not reach its peers over TCP", _SETUP,
-        advice="Set NCCL_SOCKET_IFNAME to an interface that all nodes share, and check the firewall on it. "
-        "Ping the address in the message from this node: NCCL often picks a container bridge.",
+        advice="NCCL chose an interface that the peer does not share, often a container bridge, a firewall "
+        "blocks it, or the peer's node went away. Ping the address in the message from this node. If that "
+        "fails, set NCCL_SOCKET_IFNAME to an interface that all nodes share. If it answers, open the "
+        "firewall.",
         also_after_a_loss=True,
+        may_be_the_fabric=True,
     ),
     Entry(
         "refused", "NCCL's sockets",
@@ -157,7 +168,9 @@ ENTRIES = [
             r"rank \d+ exceeds ndev", r"Failed to determine (?:local|intra proc) ranks",
         ],
         "found ranks that are numbered twice, or disagree on the job's size", _SETUP,
-        advice="Print RANK and WORLD_SIZE in every process, and look for processes left from an earlier job.",
+        advice="The world size differs from the number of processes that were started, two nodes have the "
+        "same node rank, or processes are left from an earlier job. Print RANK and WORLD_SIZE in every "
+        "process. If they are right, compare the nodes' NCCL versions and host names.",
         blames_reporter=False,
     ),
     Entry(
@@ -188,8 +201,9 @@ ENTRIES = [
     Entry(
         "nvlink_disabled", "NCCL's topology", [r"P2P is disabled between NVLINK connected"],
         "found NVLink between two GPUs that cannot use it", "gpu_unavailable",
-        advice="Read nvidia-smi nvlink -s and topo -p2p n. A link that is down needs a reset of the GPUs. If "
-        "all are up, check that Fabric Manager runs.",
+        advice="Read nvidia-smi nvlink -s and topo -p2p n. A link that is down needs a reset of the GPUs. "
+        "If all are up, check that Fabric Manager runs. If it does, the driver or a virtual machine forbids "
+        "peer access, or a bridge sits badly: NCCL_IGNORE_DISABLED_P2P=1 goes on without it.",
     ),
     Entry(
         "topology", "NCCL's topology",
@@ -204,7 +218,8 @@ ENTRIES = [
         "could not work out the paths between its GPUs and adapters", _SETUP,
         advice="A topology file does not fit the machine, the nodes differ, or this NCCL is too old for "
         "them. Run with NCCL_TOPO_FILE, NCCL_GRAPH_FILE and NCCL_NET_FORCE_MERGE unset, also in "
-        "/etc/nccl.conf. If it still fails, compare the nodes' NCCL_TOPO_DUMP_FILE.",
+        "/etc/nccl.conf. If it still fails, compare the nodes' NCCL_TOPO_DUMP_FILE. If they agree, try "
+        "another NCCL release.",
         survivable=True,
     ),
     Entry(
@@ -216,7 +231,8 @@ ENTRIES = [
         ],
         "has an NCCL setting that cannot work", _SETUP,
         advice="Unset the variable that the message is about, such as NCCL_ALGO or NCCL_PROTO, also in "
-        "/etc/nccl.conf.",
+        "/etc/nccl.conf. If none is set, a plugin or a tuner sets it, or this NCCL release lacks the "
+        "combination.",
     ),
     Entry(
         "bad_call", "NCCL's API",
@@ -234,6 +250,10 @@ ENTRIES = [
     Entry(
         "wrong_values", "nccl-tests", [r"Out of bounds values : \d+ FAILED"],
         "got wrong values from a collective", "data_corruption", Tier.CALL, blames_reporter=False,
+        advice="Results computed here cannot be trusted. If they are right with NCCL_P2P_DISABLE=1 or "
+        "NCCL_NET_GDR_LEVEL=0, ACS, the IOMMU or the driver breaks direct access to the GPUs. If they are "
+        "right with another NCCL release or NCCL_PROTO=Simple, it is a bug in NCCL. Otherwise keep jobs off "
+        "the nodes, and run dcgmi diag -r 4 on them.",
     ),
     Entry(
         "rocm_host", "RCCL",

@@ -59,18 +59,34 @@ ENTRIES = [
         "port_in_use", _STORE,
         [
             r"server socket has failed to (?:listen|bind).*(?i:address already in use)", r"EADDRINUSE",
-            r"RuntimeError: Address already in use",
+            r"RuntimeError: Address already in use", r"but another process is utilizing it",
         ],
         "could not listen on the job's port", "job_environment",
-        advice="Another job or a process left from an earlier one has MASTER_PORT, or two processes think "
-        "that they are rank 0. ss -ltnp shows which. End it, or choose another port.",
+        advice="The port is in use: another job or a process left from an earlier one holds MASTER_PORT, or "
+        "two processes think that they are rank 0, as when srun or mpirun starts a launcher for each GPU. "
+        "ss -ltnp shows which. End it, or choose another port.",
         in_warning="routine", survivable=True,
     ),
     Entry(
-        "engine_port", "ZeroMQ", [r"ZMQError: Address already in use"],
+        "engine_port", "the job's sockets",
+        [r"ZMQError: Address already in use", r"Error: \[Errno \d+\] .{0,120}ddress already in use"],
         "could not listen on one of its own ports", "job_environment",
         advice="Another instance, or a process left from an earlier one, has the address in the message. "
         "ss -ltnp shows which. End it, or give each instance its own ports (in vLLM, VLLM_PORT).",
+        in_warning="routine", survivable=True,
+    ),
+    Entry(
+        "cannot_listen", "the job's sockets",
+        [
+            r"Error: .{0,30}server socket has failed to listen on any",
+            r"Error: (?:\[Errno \d+\] )?Cannot assign requested address",
+            r"ZMQError: No such device",
+            r"Call to bind failed",
+        ],
+        "could not use an address or a port of its own", "job_environment", Tier.EXIT,
+        "The port is in use or below 1024, or the address is not this node's, as when MASTER_ADDR, "
+        "VLLM_HOST_IP or the node's own name gives another, or localhost gives IPv6 where that is off. "
+        "Compare ss -ltnp and ip -br addr with the address, inside the job.",
         in_warning="routine", survivable=True,
     ),
     Entry(
@@ -114,7 +130,21 @@ ENTRIES = [
         [r"environment variable \w+ expected, but not set", r"KeyError: '(?:LOCAL_)?RANK'",
          r"KeyError: 'WORLD_SIZE'", r"LOCAL_RANK is not in the environment", r"_ADDR` env was not set"],
         "was started without its rank or the master's address", "job_environment",
-        advice="Start the job with torchrun, or set RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT.",
+        advice="The script was started without torchrun, or by a launcher that sets other variables, as "
+        "srun and mpirun do. Start it with torchrun, or set RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT.",
+    ),
+    Entry(
+        "rank_out_of_range", "c10d's store",
+        [
+            r"Error: Invalid rank \d+, rank should be in",
+            r"Error: .{0,60}rank.{0,40} (?:less|smaller) than (?:the )?world.size",
+            r"Check failed: .{0,40}rank\w* < .{0,20}size",
+            r"rank < size\. \d+ vs \d",
+        ],
+        "has a rank beyond the job's size", "job_environment", Tier.EXCEPTION,
+        "More processes were started than the world size says, or a node's rank is too high. Print RANK and "
+        "WORLD_SIZE in each, and compare them with the launcher's tasks and --nnodes.",
+        of_the_job_itself=True,
     ),
     Entry(
         "launch_argument", "torchrun", [r"unrecognized arguments: --local.rank"],
@@ -169,9 +199,10 @@ ENTRIES = [
     Entry(
         "rendezvous_lost", _STORE, [r"RendezvousConnectionError"],
         "lost the rendezvous's store",
-        advice="The node that hosts it ended first or never started it, or --rdzv-endpoint cannot be "
-        "reached. If it happened at the start, run nc -z on that address and port, and give the name that "
-        "hostname prints on that node. Otherwise read that node's log: these ranks are its victims.",
+        advice="The store ended first, never started, or cannot be reached. If it happened at the start, "
+        "run nc -z on --rdzv-endpoint, and give the name that hostname prints on that node. If it happened "
+        "later, the launcher that held the store ended: read that node's log. That may be another job's, "
+        "since jobs with one endpoint share the first one's store: give each its own port.",
         in_warning="routine",
     ),
     Entry(
@@ -242,7 +273,8 @@ ENTRIES = [
         "branch that only some take), or one was busy for longer than the timeout (data, evaluation, a "
         "checkpoint) or hung, or the path between GPUs failed. Flight Recorder dumps tell which: run with "
         "TORCH_NCCL_TRACE_BUFFER_SIZE=2000 and TORCH_NCCL_DUMP_ON_TIMEOUT=1. If every rank was in the same "
-        "call, try NCCL_P2P_DISABLE=1 for ACS or the IOMMU, and run isolate_fault on the job's nodes.",
+        "call, try NCCL_P2P_DISABLE=1 for ACS or the IOMMU, and run isolate_fault on the job's nodes. If "
+        "the nodes pass, suspect a bug in this release of NCCL or of the program, and try another.",
     ),
     Entry(
         "progress", _WATCHDOG,
@@ -286,7 +318,8 @@ ENTRIES = [
         "gave_up", _STORE,
         [
             r"store->get\(.*got error", r"(?:in|reached|pass) monitoredBarrier", r"Rendezvous\w+Error",
-            r"Error: Socket Timeout", r"Timeout waiting for key: ",
+            r"Error: Socket Timeout", r"RuntimeError: Interrupted system call", r"Horovod has been shut down",
+            r"Timeout waiting for key: ",
             r"wait timeout after \d", r"Wait timeout for key", r"Termination timeout for `",
         ],
         "gave up waiting for a peer", advice=_LOOK_AT_THE_PEER, in_warning="routine",
@@ -296,7 +329,9 @@ ENTRIES = [
         [
             r"Dist(?:Backend|Network|Store)Error", r"NCCL error", r"NCCL Error",
             r"NCCL communicator was aborted",
-            r"Test NCCL failure", r"nccl(?:System|Internal|UnhandledCuda)Error",
+            r"Test NCCL failure", r"unhandled cuda error", r"unhandled system error",
+            r"== ncclSuccess \(\d", r"Error: nccl[A-Z]\w+ failed: ", r"NcclError: NCCL_ERROR_",
+            r"NCCL operation nccl\w+\(.{0,300} failed: ", r"nccl(?:System|Internal|UnhandledCuda)Error",
             r"ncclInvalid(?:Usage|Argument): ",
             r"SignalException(?:: Process \d+ got signal: (?P<received>\d+))?",
             r"communicator encountered a fatal error", r"is in abort state",
@@ -321,7 +356,9 @@ ENTRIES = [
     ),
     Entry(
         "left_early", "", [], "lost ranks that exited without an error", "rank_absent", Tier.ABSENCE,
-        "Look for a rank that leaves its loop early, as when ranks get different numbers of batches.",
+        "One rank left its loop early, as when ranks get different numbers of batches, or the others still "
+        "worked when it had finished, as with a last save or evaluation. Compare the last step of each "
+        "node, and end the script with a barrier.",
     ),
     Entry(
         "not_connected", "", [], "could not connect to a peer", "ranks_cannot_connect", Tier.ABSENCE,

@@ -52,9 +52,10 @@ ENTRIES = [
             r"Peermem is not supported", r"GDR disabled on GDR-supported instance",
         ],
         "could not register GPU memory with the NIC", "gpudirect_missing",
-        advice="If the job runs with NCCL_NET_GDR_LEVEL=0, GPUDirect is at fault: load nvidia-peermem, or "
-        "use DMA-BUF with the open kernel module. If it does not, check ulimit -l and try "
-        "NCCL_IB_PCI_RELAXED_ORDERING=0.",
+        advice="If the job runs with NCCL_NET_GDR_LEVEL=0, GPUDirect is at fault: load nvidia-peermem, "
+        "built for this OFED, or use DMA-BUF with the open kernel module. If it does not, check ulimit -l "
+        "and try NCCL_IB_PCI_RELAXED_ORDERING=0. If it began with an upgrade, the versions of NCCL, its "
+        "plugin and rdma-core do not fit: try NCCL_DMABUF_ENABLE=0 and NCCL_CUMEM_ENABLE=0.",
     ),
     Entry(
         "engine_registration", "the transfer engine",
@@ -99,14 +100,19 @@ ENTRIES = [
     Entry(
         "gid_table", _VERBS, [r"failed in ncclIbRoceGetVersionNum", r"Call to ibv_query_gid\w* failed"],
         "could not read its port's GIDs", "unroutable_gid", survivable=True,
+        advice="In a container, the port's GIDs belong to another network namespace, or have gaps that "
+        "older NCCL releases stop at. Run show_gids inside the job. If it lists the RoCE v2 GID, set "
+        "NCCL_IB_GID_INDEX to it or upgrade NCCL. If not, give the container the interface.",
     ),
     Entry(
         "verbs_resource", _VERBS,
-        [r"Call to ibv_(?:alloc_pd|create_\w+|reg_\w+) failed", r"_create_(?:cq|qp|srq)\(.{0,200} failed"],
+        [r"Call to ibv_(?:alloc_pd|create_\w+|reg_\w+) failed", r"_create_(?:cq|qp|srq)\(.{0,200} failed",
+         r"ibv_create_(?:cq|qp|srq) failed"],
         "was refused a queue or memory region by its adapter", "job_environment",
         advice="The locked-memory limit is too low, the job's rdma-core does not fit the driver, or the job "
         "chose an adapter that is not a rail. Run ulimit -l inside the job. If it is unlimited, run "
         "ib_write_bw there on the adapters that the log lists.",
+        may_be_the_fabric=True,
     ),
     Entry(
         "verbs_device", _VERBS,
@@ -118,6 +124,7 @@ ENTRIES = [
         "Run ibv_devinfo where the job runs. If it fails only there, the container lacks /dev/infiniband or "
         "has an rdma-core that does not fit the driver. If it works, check ulimit -l and NCCL_IB_HCA.",
         survivable=True,
+        may_be_the_fabric=True,
     ),
     Entry(
         "completion", _VERBS,
@@ -167,8 +174,10 @@ ENTRIES = [
          r"reachable by EFA device but handshake failed"],
         "could not reach a peer over EFA", "nccl_setup_failed",
         advice="Allow all traffic to and from the security group itself, in both directions, and keep the "
-        "nodes in one subnet. fi_pingpong -p efa between the two confirms it.",
+        "nodes in one subnet. fi_pingpong -p efa between the two confirms it. If that works, the peer died "
+        "first: read its log.",
         blames_reporter=False,
+        may_be_the_fabric=True,
     ),
     Entry(
         "cxi_matching", "libfabric", [r"FI_CXI_RX_MATCH_MODE=\S+ is required"],
@@ -191,7 +200,8 @@ ENTRIES = [
         "had a transfer fail", "rdma_error", Tier.TRANSFER,
         "The peer died first, or the path to it failed. If the peer's log and kernel log have no earlier "
         "error, test the two nodes with isolate_fault. If no transfer ever worked over EFA, allow all "
-        "traffic to and from the security group itself.",
+        "traffic to and from the security group itself. If it began with an upgrade, try the libfabric and "
+        "the plugin from before.",
         also_after_a_loss=True, blames_reporter=False,
     ),
     Entry(
@@ -205,8 +215,10 @@ ENTRIES = [
             r"\bfi_getinfo: -61",
         ],
         "could not start the libfabric plugin", "nccl_setup_failed", Tier.EXIT,
-        "Run fi_info where the job runs. If it lists no provider for the adapters, the job lacks the devices "
-        "or the right libfabric. On a cluster that has no EFA or Slingshot, set NCCL_NET_PLUGIN=none.",
+        "Run fi_info where the job runs. If it lists no provider for the adapters, the job lacks the "
+        "devices or the right libfabric. If it does, check ulimit -l, and that the plugin's version fits "
+        "libfabric and NCCL. On a cluster that has no EFA or Slingshot, set NCCL_NET_PLUGIN=none.",
         survivable=True,
+        may_be_the_fabric=True,
     ),
 ]  # fmt: skip

@@ -51,6 +51,21 @@ ENTRIES = [
         of_the_job_itself=True,
     ),
     Entry(
+        "no_main_guard", "Python",
+        [r"An attempt has been made to start a new process before"],
+        "started workers while its script was being imported", "process_exit", Tier.EXCEPTION,
+        "With spawn, each worker imports the script again. Put its work under if __name__ == '__main__'.",
+        of_the_job_itself=True,
+    ),
+    Entry(
+        "changed_in_place", "the job's code",
+        [r"has been modified by an inplace operation"],
+        "changed a tensor that its backward pass needs", "process_exit", Tier.EXCEPTION,
+        "torch.autograd.set_detect_anomaly(True) shows the operation. If it fails only with DDP, the model "
+        "runs twice before one backward pass and its buffers are overwritten: set broadcast_buffers=False.",
+        of_the_job_itself=True,
+    ),
+    Entry(
         "not_written", "storage",
         [
             r"Error: .{0,80}File \S+ cannot be opened", r"\] \. unexpected pos \d",
@@ -170,7 +185,8 @@ ENTRIES = [
         ],
         "computed NaN or infinity", "process_exit", Tier.EXCEPTION,
         "The numbers overflowed, as with float16 or a high learning rate, or a batch is bad: try bfloat16. "
-        "Repeat the step on other nodes, and suspect a GPU only if it is always the same one.",
+        "Repeat the step on other nodes, and suspect a GPU only if it is always the same one. If it began "
+        "with an upgrade, try the kernels or the release from before.",
         in_warning="routine",
     ),
     Entry(
@@ -194,7 +210,7 @@ ENTRIES = [
         "timed out waiting for its workers",
         advice="A worker is still compiling or loading, has died, or hangs in a collective: py-spy dump on "
         "each shows which. If all are in a collective, try --disable-custom-all-reduce and "
-        "NCCL_P2P_DISABLE=1, and then --enforce-eager.",
+        "NCCL_P2P_DISABLE=1, and then --enforce-eager. If none helps, try another release of the engine.",
     ),
     Entry(
         "engine_idle", "the inference engine", [r"No available shared memory broadcast block found in"],

@@ -1,4 +1,4 @@
-"""Text that is no tool's usual output: a tool's error, or the log of Fabric Manager or OpenSM."""
+"""Text that is no tool's full report: a tool's error, a small command's lines, or a service's log."""
 
 from __future__ import annotations
 
@@ -8,10 +8,14 @@ from typing import NamedTuple
 from ..._node.finding import End
 from ..._node.registry import PASS, unknown
 from ..._triage.streams import has_marks_of_a_job
-from . import pasted
+from . import pasted, small_tools
 from .messages import gpus, known, rdma
 from .shown import Output, Place, Shown
 
+AN_ERROR = (
+    r"(?im)\b(?:error|fatal|failed|panic)\b ?[:!\]]|\bfailed to\b|segmentation fault|^Killed$"
+    r"|command not found"
+)
 _ALL = [*known.OF_A_LOG, *known.OF_A_TOOL]
 _SHORT_LINES, _MOST_LINES = 200, 20_000
 
@@ -43,7 +47,8 @@ def _service_of(output: Output) -> _Service | None:
 
 
 def kind_of(output: Output) -> str:
-    return service.kind if (service := _service_of(output)) else "tool_error"
+    service = _service_of(output)
+    return service.kind if service else next(iter(small_tools.kinds_in(output)), "tool_error")
 
 
 def _said(output: Output) -> list[str]:
@@ -54,7 +59,9 @@ def is_one(output: Output) -> bool:
     """Jobs print the libraries' warnings too, among many other lines."""
     if output.bundled or has_marks_of_a_job(output.text) or "NCCL" in output.text:
         return False
-    if _service_of(output):
+    if _service_of(output) or re.search(small_tools.UNIT, output.text, re.M):
+        return True
+    if small_tools.kinds_in(output) and not pasted.is_of_a_job(output):
         return True
     said = _said(output)
     count = len(known.found_in(said[:_SHORT_LINES], _ALL))
@@ -66,12 +73,20 @@ def judge(shown: Shown, output: Output) -> None:
     said, end = _said(output), End(node=output.host) if output.host else End()
     if len(said) > _MOST_LINES:
         shown.note("the start of a long log", f"only the last {_MOST_LINES:,} lines are read", end)
-    found = known.found_in(said[-_MOST_LINES:], _ALL)
+    kinds = small_tools.kinds_in(output)
+    found = [] if "dcgm_health" in kinds else known.found_in(said[-_MOST_LINES:], _ALL)
     for message, line in sorted(found, key=lambda each: each[0].status == "warn")[:1]:
         place = Place(output, "", re.escape(line.strip()[:200]))
         shown.say("host.input", [known.problem_of(message, line)], end, place)
-    if not found and (service := _service_of(output)):
+    if found:
+        return
+    small_tools.judge(shown, output, end)
+    service = _service_of(output)
+    if service and (not kinds or re.search(f"{service.works}|{service.error}", output.text)):
         _judge_service(shown, output, service, end)
+    elif re.search(AN_ERROR, output.text) and not {"systemctl", "dcgm_health"} & {*kinds}:
+        step = "Start from the line that is quoted."
+        shown.lacks(output, "other text", "it tells of an error, and is not recognised", step, AN_ERROR)
 
 
 def _judge_service(shown: Shown, output: Output, service: _Service, end: End) -> None:

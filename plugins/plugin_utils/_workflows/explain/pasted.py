@@ -13,6 +13,7 @@ from ....module_utils._secrets import masked
 from ..._node.grouping import group_by
 from ..._triage.streams import kind_of
 from ..tools import TOOLS
+from . import small_tools
 from .fragments import with_its_headings
 from .readers import READERS, programs
 from .shown import Line, Output
@@ -31,7 +32,8 @@ _PROMPT = re.compile(
     rf"|(?P<c>{_HOST}):[~/]\S* ?[$#]|PS [A-Z]:\\[^>]*>)(?: +(?P<command>.*))?",
     re.A,
 )
-_PROGRAM = rf"(?:sudo +)?(?:ssh +\S+ +(?:sudo +)?)?(?:/\S*/)?(?:{programs()})(?: .*|:)?"
+_NAMES = f"{programs()}|{small_tools.PROGRAMS}|systemctl status"
+_PROGRAM = rf"(?:sudo +)?(?:ssh +\S+ +(?:sudo +)?)?(?:/\S*/)?(?:{_NAMES})(?: .*|:)?"
 # Without a user and a host, only a known program makes a prompt. Bundles give the program's whole path.
 _BARE_PROMPT = re.compile(rf" *(?:[$#+%❯] +|(?=/|sudo |journalctl -b))(?P<command>{_PROGRAM})")  # noqa: RUF001
 _SWITCH_PROMPT = re.compile(
@@ -144,8 +146,11 @@ def _by_host(piece: Output) -> list[Output]:
         ]
     else:
         return [piece]
-    tools = {name for _, name in _signatures(replace(piece, lines=lines))}
-    repeated = 2 * len({*hosts} - {None}) <= len(said) or tools == {"kernel_log"}
+    bare = replace(piece, lines=lines)
+    tools, small = {name for _, name in _signatures(bare)}, small_tools.kinds_in(bare)
+    by_prefix = small and not small_tools.kinds_in(piece)
+    repeated = 2 * len({*hosts} - {None}) <= len(said) or tools == {"kernel_log"} or by_prefix
+    tools.update(small)
     if not tools or not repeated or "nccl_tests" in tools or ("ncclras" not in tools and is_of_a_job(piece)):
         return [piece]
     by_host = group_by(zip(hosts, lines, strict=True), lambda each: each[0])
@@ -177,6 +182,11 @@ def _signatures(piece: Output) -> list[tuple[int, str]]:
 def outputs_in(piece: Output) -> Iterator[Output]:
     """Cut again wherever another tool begins, or the same one starts over. Unknown text has no tool."""
     runs = [next(run) for _, run in groupby(_signatures(piece), key=lambda each: each[1])]
+    if {name for _, name in runs} <= {"kernel_log"} and re.search(small_tools.UNIT, piece.text, re.M):
+        yield replace(
+            piece, lines=list(map(_shortened, piece.lines))
+        )  # A unit's journal is not the kernel's.
+        return
     if not runs:
         fragment = with_its_headings(piece)
         yield (

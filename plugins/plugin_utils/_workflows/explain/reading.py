@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 from ....module_utils._text import first_line, quoted, short_lines
 from ..._triage.log_files import LONGEST_LINE, Source
-from ..._triage.streams import kind_of
+from ..._triage.streams import has_an_error, kind_of
 from .. import tools
 from . import kernel, notices, pasted
 from .inputs import DAMAGE, MOST_BYTES, Member, rejoined, why
@@ -21,6 +21,7 @@ from .shown import Output
 _SMALL_BYTES = 4 * 2**20  # A larger job log is read as a stream, and not searched for tools' output.
 _LONG_KERNEL_LOG = 2**20  # From there on, only the lines that can matter are kept.
 _MOST_LINES, _MOST_COMMANDS = 2_000_000, 20_000
+_AT_EACH_END = 1000  # Lines of unknown text that are searched for an error.
 _MOST_KEPT_BYTES = 4 * MOST_BYTES
 _SOSREPORT = re.compile(r"(?:^|/)sosreport-([\w.-]+?)-(?:\d+-)?(?:\d{4}-\d\d-\d\d|\d{14})[\w-]*/")
 _OF_A_SOSREPORT = re.compile(
@@ -189,7 +190,7 @@ class Reading:
         elif known or refused or is_sos or ours:
             self.stray += other
         elif not failed:
-            self._not_recognised(member, whole)
+            yield from self._not_recognised(member, whole)
 
     def _refuse_failed_commands(self, pieces: list[Output], found: list[Output]) -> None:
         """A parser passes over an error that follows its tool's output, and sees nothing of a silent tool."""
@@ -209,18 +210,26 @@ class Reading:
                     f"{output.file}:{line.number}", f"a command{where} failed with {quoted(line.text, 200)!r}"
                 )
 
-    def _not_recognised(self, member: Member, whole: Output) -> None:
+    def _not_recognised(self, member: Member, whole: Output) -> Iterator[Source]:
         start = "\n".join(line.text[:2000] for line in whole.lines[:2000])
         reason = f"it starts with {first_line(start)[:80]!r}, and is not recognised"
         if others := tools.detect(start):
             self._unknown(
                 member, f"it is the output of {others[0]}, which only the filter parse_output reads"
             )
+        elif _tells_of_an_error(member, whole):
+            yield _as_a_log(member, [whole])
         elif _NAME_OF_A_LOG.search(member.name) and self._kept < _MOST_KEPT_BYTES:
             self._kept += len(whole.text)
             self._maybe_logs.append((_as_a_log(member, [whole]), reason, member.named))
         else:
             self._unknown(member, reason)
+
+
+def _tells_of_an_error(member: Member, whole: Output) -> bool:
+    """A folder also holds scripts and notes, so there only a known error makes a log."""
+    lines = [line.text for line in (*whole.lines[:_AT_EACH_END], *whole.lines[-_AT_EACH_END:])]
+    return not whole.bundled and has_an_error(lines, known_only=not member.named)
 
 
 def _is_a_long_log(data: bytes, text: str, kind: str | None) -> bool:

@@ -11,7 +11,6 @@ from ..._model.load.saved_trials import Conditions
 from ..._node.registry import Problem, left_out, problems_in, unknown
 from ..._triage import hints
 from ..saved_output import judged_trials
-from .messages import known
 from .shown import NO_NAME, Output, Place, Shown
 
 _PCIE_GB_S = 20  # GPUs that do not reach each other directly stay below this.
@@ -114,9 +113,6 @@ def _of_a_paste(shown: Shown, problem: Problem, output: Output, inside_a_node: b
         next_step = shown.titled(*_how_to_read(output, busbw, inside_a_node))
     elif asks:
         next_step = None
-    elif problem.cause == "benchmark_failed" and not next_step:
-        found = known.found_in(output.text.split("\n"), known.OF_A_TOOL)
-        next_step = found[0][0].advice if found else None
     return replace(problem, summary=summary, aspect=aspect, next_step=next_step)
 
 

@@ -8,17 +8,16 @@ from ....module_utils._secrets import masked
 from ..._node.finding import End
 from ..._node.registry import LEFT_OUT, Good, Problem, unknown
 from ..._node.wording import counted, listed
-from . import notices
+from . import notices, small_tools
 from .readers import program_names
 from .reading import Reading
 from .shown import Shown
 
-_AN_ERROR = r"(?im)\b(?:error|fatal|failed|panic)\b ?[:!\]]|\bfailed to\b|segmentation fault|^Killed$"
-
 
 def what_it_reads() -> str:
     return (
-        f"railcheck explain reads the output of {', '.join(program_names())}; "
+        f"railcheck explain reads the output of {', '.join(program_names())}, "
+        f"{small_tools.PROGRAMS.replace('|', ', ')} and systemctl status; "
         "the logs of NCCL and PyTorch jobs; "
         "the JSON of Arista EOS and NVIDIA Onyx, and the optics and link logs of Ethernet switches; "
         "Flight Recorder dumps; the logs of Fabric Manager and OpenSM; nvidia-bug-report.log.gz, "
@@ -50,9 +49,11 @@ def judge(shown: Shown, reading: Reading) -> None:
     if reading.empty:
         _say_what_is_empty(shown, reading)
     for output in reading.stray:
-        if re.search(_AN_ERROR, output.text):
+        if re.search(notices.AN_ERROR, output.text):
             step = f"Start from the line that is quoted. {what_it_reads()}"
-            shown.lacks(output, "other text", "it tells of an error, and is not recognised", step, _AN_ERROR)
+            shown.lacks(
+                output, "other text", "it tells of an error, and is not recognised", step, notices.AN_ERROR
+            )
         else:
             where = f"{output.file}:{next(line.number for line in output.lines if line.text.strip())}"
             shown.note("other text", f"{where} is not recognised", End(description=where))

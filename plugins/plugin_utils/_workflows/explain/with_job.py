@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import cast
 
 from ..._checks.runner import Outcome
+from ..._node.causes import CAUSES
 from ..._node.declared import Declared
 from ..._node.finding import End, Finding, verdict
 from ..._node.registry import CHECKS, check_of, left_out, unknown
@@ -132,6 +133,8 @@ def _name_the_symptom(report: Report, case: JobCase) -> None:
         if each["cause"] in ("no_known_cause", "not_measured"):
             fitting = (title for advice, title in titles.items() if each["next_step"].startswith(advice))
             each["summary"] = next(fitting, each["summary"])
+        elif each["cause"] == "process_exit" and not case.failure.victims:  # Nothing shows who was first.
+            each["summary"] = each["summary"].replace(CAUSES["process_exit"].title, "A process failed")
 
 
 def _tell_slow_from_hung(report: JobReport, case: JobCase) -> None:

@@ -167,6 +167,8 @@ FABRIC_MANAGER = [
     Message(
         r"(?i:fabric manager) .*n't match with driver version", "fail", "fabric_manager_stopped",
         "Fabric Manager's version is not the driver's", undone_by=CONFIGURED,
+        advice="Install the Fabric Manager of exactly the version in nvidia-smi. If the packages agree "
+        "already, the driver was upgraded without a reboot: reboot the node.",
     ),
     Message(
         r"NVSwitch driver failed with error.*NV_WARN_NOTHING_TO_DO", "fail", "fabric_manager_stopped",
@@ -203,6 +205,9 @@ FABRIC_MANAGER = [
     Message(
         r"(?i:NVLink (?:initialization|training) failed|NVLink.{0,60} not trained)", "fail", "nvlink_down",
         "Fabric Manager could not train all NVLinks", undone_by=CONFIGURED,
+        advice="Stop Fabric Manager, reset the GPUs and start it, or power-cycle the node. If it repeats, "
+        "check that a virtual machine has all GPUs and NVSwitches, and that the board's firmware fits the "
+        "driver. If the same links stay down, have the board inspected.",
     ),
     Message(
         r"failed to find the GPU handle \d+ in the multicast team", "fail", "nvls_unavailable",
@@ -220,10 +225,6 @@ FABRIC_MANAGER = [
         "Its version is not the driver's, the driver is not loaded, or the machine has no NVSwitch and does "
         "not need it. journalctl -u nvidia-fabricmanager says which.",
         undone_by=CONFIGURED, follows=True,
-    ),
-    Message(
-        r"Active: (?:inactive|failed)", "warn", "fabric_manager_stopped", "Fabric Manager does not run",
-        beside=r"\A\W*nvidia-fabricmanager\.service - ", follows=True,
     ),
 ]  # fmt: skip
 
@@ -261,7 +262,12 @@ TOOLS = [
         "fuser -v /dev/nvidia* lists them. Stop the jobs, DCGM, nvidia-persistenced, Fabric Manager and any "
         "display server, or reboot.",
     ),
-    Message(r"^\s*GPU \d+: FAULTY", "fail", "gpu_computes_wrongly", "gpu-burn got wrong results on a GPU"),
+    Message(
+        r"^\s*GPU \d+: FAULTY", "fail", "gpu_computes_wrongly", "gpu-burn got wrong results on a GPU",
+        advice="If it is always the same GPU, its results cannot be trusted: keep jobs off it, take back "
+        "any overclocking, check its cooling and power, and have it replaced. If all GPUs fail alike, "
+        "gpu-burn was built for another GPU or CUDA version.",
+    ),
     Message(
         r"GPU \d+'s NvLink link \d+ is currently down", "unknown", "nvlink_down", "DCGM finds NVLinks down",
         "A PCIe card without a bridge has none up, and nothing is wrong with it. With a bridge, check that "

@@ -160,11 +160,6 @@ SUBNET_MANAGER = [
 
 TOOLS = [
     Message(
-        r"port \d+ ==> \S+ \(Down\)", "unknown", "rails_unclear", "ibdev2netdev shows an interface as down",
-        "Run ibstat. If the port is active, only its interface is not set up, which RDMA over InfiniBand "
-        "does not need. If it is initializing, no subnet manager runs. If it is down, look at its cable.",
-    ),
-    Message(
         r"libibverbs: Warning: (?:couldn't (?:open config dir|load driver)|no userspace device"
         r"|Driver \S+ does not support the kernel ABI)",
         "fail", "rdma_unusable", "libibverbs has no provider for the adapters",
@@ -182,6 +177,11 @@ TOOLS = [
         "If /sys/class/infiniband is empty, the adapter's RDMA driver is not loaded or did not start: read "
         "its lines in dmesg. If it is not, load ib_uverbs, install ibverbs-providers, and give a container "
         "/dev/infiniband.",
+    ),
+    Message(
+        r"rdma_create_event_channel(?: failed)?: No such", "fail", "rdma_unusable", "rdma_cm has no device",
+        "Load rdma_ucm, and give a container /dev/infiniband/rdma_cm. If ibv_devices lists nothing, the "
+        "adapter's driver is not loaded.",
     ),
     Message(
         r"IB device \S+ (?:not|wasn't) found", "unknown", "tool_cannot_ask",
@@ -210,87 +210,12 @@ TOOLS = [
         "needs, or a virtual function or a management key forbids the query.",
     ),
     Message(
-        r"Couldn't get local LID", "fail", "port_not_configured", "the port has no LID",
-        "If ibstat shows it as Initializing, start a subnet manager. If it is Down, choose another port with "
-        "-d and -i, or check its cable.",
-    ),
-    Message(
-        r"Failed status 4: ", "fail", "rdma_error", "the adapter could not reach the test's buffer",
-        "That is a local protection error. If the test passes in host memory, the path to the GPU is "
-        "blocked: check ACS, the IOMMU, nvidia-peermem, and that the BIOS puts the GPUs' MMIO where the "
-        "adapter can address it.",
-    ),
-    Message(
-        r"Failed status.(?:transport retry counter exceeded|12: )|cq completion failed status 12\b",
-        "fail", "path_failure", "the peer's adapter did not answer",
-        "On RoCE, choose the RoCE v2 GID at both ends, and compare the MTUs and routes. On InfiniBand, check "
-        "with ibtracert that the subnet manager has routed the two LIDs, which one that is too old for the "
-        "switches does not, and compare the partition keys.",
-    ),
-    Message(
-        r"Failed to modify QP (?:\d+ )?to RT[RS]", "fail", "queue_pair_failed",
-        "the adapter refused the peer's address, or found no path to it",
-        "RoCE needs the index of its v2 GID from show_gids, with -g or -x, and iWARP needs rdma_cm. If it "
-        "still fails, ping the peer from that port, and compare the MTUs and link layers.",
-    ),
-    Message(
-        r"RDMA_CM_EVENT_(?:ADDR_ERROR|ROUTE_ERROR|UNREACHABLE|REJECTED)|rdma_(?:resolve"
-        r"|bind)_addr: No such dev|Unexpected CM event|Received \d+ times ADDR_ERROR"
-        r"|Unable to perform rdma_client|^rdma_(?:connect|resolve_route): ",
-        "fail", "queue_pair_failed", "rdma_cm could not connect",
-        "The address must be that of the peer's RDMA interface, with a route from this one: test it with "
-        "ping -I. If that works, the server does not listen there, or the two ends use different RoCE "
-        "versions.",
-    ),
-    Message(
-        r"Couldn't (?:register MR|create CQ)|(?:Unable|Failed) to create QP|Couldn't create QP",
-        "fail", "memory_not_locked", "the adapter refused a queue or a memory region",
-        "Run ulimit -l, and raise it to unlimited. If it is that already, the adapter does not offer this "
-        "size or kind of queue: try a smaller depth, no inline data, or another connection type.",
-    ),
-    Message(
-        r"Failed status (?:9|10|11): ", "fail", "rdma_error", "the peer's adapter refused the transfer",
-        "The two ends have different sizes, options, MTUs or versions, or the peer's adapter cannot reach "
-        "its buffer. If the test passes in host memory, check ACS and the IOMMU on the peer.",
-    ),
-    Message(
-        r"Completion with error at (?:client|server)", "fail", "rdma_error", "a transfer of the test failed",
-        "'Failed status' on the next line says why. With 12, the ports do not reach each other: choose the "
-        "GID with -x, and compare the MTUs. With 4, 10 or 11, ACS or the IOMMU blocks the buffer. Otherwise "
-        "install the same perftest, rdma-core libraries and providers at both ends.",
-    ),
-    Message(
-        r"^\s*Couldn't (?:connect to \S+:\d+|listen to port \d+)\s*$", "unknown", "benchmark_failed",
-        "the two ends of the test did not meet over TCP",
-        "Start the server first, with the same -p at both ends. ss -ltnp shows whether it listens or another "
-        "program has the port, and nc -z from the client whether a firewall blocks it.",
-    ),
-    Message(
-        r"^\s*(?:Unsupported memory type|CUDA DMA-BUF cannot be used|DMA-BUF is not supported on this GPU)"
-        r"|unrecognized option '--use_(?:cuda|rocm)",
-        "unknown", "benchmark_failed", "perftest cannot use GPU memory in that way",
-        "Build it with CUDA_H_PATH or --enable-rocm, and give --use_cuda before --use_cuda_dmabuf. DMA-BUF "
-        "needs a data-centre GPU and the open kernel module.",
-    ),
-    Message(
-        r"Conflicting CPU frequency values detected", "unknown", "not_measured",
-        "perftest distrusts its clock, because the CPU's frequency changes",
-        "That is no fault of the network. Add -F, or set the CPU's governor to performance.", follows=True,
-    ),
-    Message(
         r"Loading (?:HCA driver and Access Layer|Mellanox \w+ (?:HCA )?driver):\s+\[FAILED"
         r"|Module (?:mlx\d_\w+|ib_\w+|rdma_\w+) is in use",
         "fail", "module_not_loaded", "the RDMA drivers could not be loaded again",
         "Another module, such as nvidia_peermem or one for storage, still uses the old ones, they were not "
         "built for this kernel, or Secure Boot refuses them. lsmod and dmesg say which. Rebuild the "
         "initramfs and reboot.",
-    ),
-    Message(
-        r"ethernet_read_keys: Couldn't read remote|Failed to (?:exchange data between|negotiate param)",
-        "unknown", "benchmark_failed", "the other end of the test stopped",
-        "Read the output of the other end, which has the error. If it has none, the two ends differ in "
-        "perftest's version or options.",
-        follows=True,
     ),
     Message(
         r"[Dd]evice doesn't support LINK_TYPE", "unknown", "not_measured",

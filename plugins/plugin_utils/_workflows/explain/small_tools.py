@@ -1,0 +1,285 @@
+"""Commands that print a few lines. Most only list what is there, which is no pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ....module_utils._text import UnreadableOutput
+from ....module_utils._tools import sminfo
+from ..._node.checks.host import LEAST_MEMLOCK_BYTES
+from ..._node.finding import End
+from ..._node.registry import PASS, Problem, fail, unknown, warn
+from ..._node.wording import counted, listed
+from .messages import known
+from .shown import NO_NAME, Output, Place, Shown
+
+PROGRAMS = r"ibdev2netdev|ibhosts|ibswitches|ibnodes|ibv_devices|sminfo|ibping|mst|ofed_info|lsmod|ulimit"
+UNIT = r"\A\W{0,9}(nvidia-(?:fabricmanager|imex)|opensmd?|openibd)\.service(?: - |$)"
+_INTERFACE = (
+    r"^[ \t]*(?:\S+:\w\w\.\d +)?([\w.-]+) .{0,200}?port +\d+ +(?:\((\w+) *\) +)?==> +(\S+) +\((Up|Down)\)"
+)
+_HEALTH = r"Overall Health[ |:]{1,60}(Healthy|Warning|Failure)"
+_PINGS = r"ibping statistics ---\s+(\d{1,9}) packets transmitted, (\d{1,9}) received"
+_GPU = r"^[ \t]*GPU \d+: .{1,80} \(UUID: GPU-"
+_MODULE = r"^[ \t]*((?:nvidia|nv_peer|mlx\d|ib_|rdma_)\w*) +\d{4,} +\d+(?: +[\w,]+)? *$"
+_LIMIT = r"max locked memory +\(kbytes, -l\) +(unlimited|\d{1,15})"
+_USUAL_GPU_COUNTS = (1, 2, 4, 8, 16)
+_FOR_STATES = "Give ibstat, which shows each port's state and rate."
+
+
+class _Reading(NamedTuple):
+    """One output, and the ways to say what it shows."""
+
+    shown: Shown
+    output: Output
+    end: End
+    signature: str
+
+    def find(self, pattern: str) -> list[re.Match[str]]:
+        return list(re.finditer(pattern, self.output.text, re.M))
+
+    def say(self, check: str, result: Problem | None, line: str = "") -> None:
+        self.shown.say(check, [result], self.end, Place(self.output, "", line or self.signature))
+
+    def open(self, title: str, topic: str, why: str, step: str, line: str = "") -> None:
+        problem = unknown(topic, why, required=True, next_step=self.shown.titled(title, step), aspect=topic)
+        self.say("host.input", problem, line)
+
+    def only_lists(self, what: str, topic: str, step: str) -> None:
+        """Beside an output that can be judged, it does not touch the verdict."""
+        self.shown.note(topic, f"{what}, and no more", self.end)
+        self.shown.unjudged = self.shown.titled(f"No error: {what}", step)
+
+
+def _interfaces(read: _Reading) -> None:
+    """Up and Down are the IP interface's. Only -v adds the port's own state."""
+    rows = read.find(_INTERFACE)
+    waiting = [row[1] for row in rows if row[2] in ("INIT", "ARMED")]
+    down = [row for row in rows if row[2] == "DOWN" or (not row[2] and row[4] == "Down")]
+    names, node = listed((row[1] for row in down), 6), read.shown.nodes.get(read.output.host or NO_NAME)
+    if waiting:
+        summary = f"{listed(waiting, 6)}: the link is up, and the port is not active"
+        read.say("link.state", fail("port_not_configured", summary, "active", "init"), r"\((?:INIT|ARMED)")
+    elif not down:
+        read.say("link.state", PASS)
+    elif node and {row[1] for row in down} <= node.listed:
+        read.shown.note(
+            "IP interfaces", f"those of {names} are down, which only RoCE and IPoIB need", read.end
+        )
+    elif any(row[2] for row in down):
+        step = "If jobs do not use these ports, nothing is wrong. If they do, mlxlink says why each is down."
+        read.open("Some ports are down, and may be spares", "ports", f"down: {names}", step, r"\(DOWN")
+    else:
+        read.open(
+            "IP interfaces are down, which does not show that their ports are",
+            "port states",
+            f"ibdev2netdev shows the interfaces of {names} as down",
+            "Run ibstat. If a port is active, nothing is wrong: only its interface is not set up, and RDMA "
+            "over InfiniBand needs none. If it is initializing, no subnet manager runs. If it is down, it is "
+            "a spare, is turned off (ip link set up), or has no working cable.",
+            r"\(Down\)",
+        )
+
+
+def _health(read: _Reading) -> None:
+    """The table wraps each incident over several rows."""
+    states = {each[1] for each in read.find(_HEALTH)}
+    cells = " ".join(line.text.strip(" |").rpartition("|")[2].strip() for line in read.output.lines[:2000])
+    incidents = [each for each in known.OF_A_TOOL if re.search(each.sign, cells)]
+    for message in incidents:
+        read.say("host.input", known.problem_of(message, "an incident"), r"Warning|Failure")
+    if any(each.status == "fail" or "Failure" not in states for each in incidents):
+        return
+    if states == {"Healthy"}:
+        read.say("host.input", PASS)
+        read.shown.note("the GPUs under load", "DCGM's watches saw no incident, and run no test", read.end)
+    else:
+        step = "Start from the incident in the table, and give nvidia-smi -q and dmesg of that node."
+        read.open("DCGM reports an incident", "the GPUs' health", "railcheck does not know it", step)
+
+
+def _manager(read: _Reading) -> None:
+    try:
+        state = sminfo.parse(read.output.text)["state"]
+    except UnreadableOutput as error:
+        read.shown.lacks(read.output, "the subnet manager", str(error))
+        return
+    if state == "master":
+        read.say("subnet.manager", PASS)
+        read.shown.note("the subnet's ports", "sminfo shows only that a master manager answers", read.end)
+    else:
+        read.open(
+            "The subnet manager that answered is not the master",
+            "the subnet manager",
+            f"it is {state}",
+            "That is normal for a standby, or just after a start. Run sminfo without an address in a minute. "
+            "If no master answers and ibstat shows Initializing, read OpenSM's log and restart it.",
+        )
+
+
+def _pings(read: _Reading) -> None:
+    totals = [(int(each[1]), int(each[2])) for each in read.find(_PINGS)]
+    if any(not received for _, received in totals):
+        read.open(
+            "ibping got no answer",
+            "the path",
+            "every packet was lost",
+            "Usually the other node does not run ibping -S on that port, or the LID or the local port is "
+            "wrong: name them with -C and -P at both ends. If they are right and ibstat shows both as "
+            "Active, run ibtracert between the LIDs, and compare the partition keys.",
+            "packets transmitted",
+        )
+    # Ctrl-C can come between a packet and its answer.
+    elif lost := sum(sent - received for sent, received in totals if sent - received > 1):
+        step = (
+            "The server was started late or stopped, or a link on the path drops packets. If it repeats, "
+            "find the links with ibtracert, and run ibqueryerrors twice."
+        )
+        problem = warn("rdma_error", f"ibping lost {lost} packets", 0, lost, next_step=step)
+        read.say("host.input", problem, "packets transmitted")
+    elif totals or read.find("Pong from "):
+        read.say("host.input", PASS)
+        read.shown.note("the path under load", "ibping shows only that the other port answers", read.end)
+    else:
+        read.shown.lacks(read.output, "the path", "the output of ibping ends before its totals")
+
+
+def _gpus(read: _Reading) -> None:
+    found = read.find(r"(\d{1,4}) GPUs? found")
+    count, step = int(found[0][1]) if found else len(read.find(_GPU)), "Give nvidia-smi -q and dmesg."
+    if count in _USUAL_GPU_COUNTS:
+        read.only_lists(f"it lists {counted(count, 'GPU')}", "the GPUs' health", step)
+    else:
+        read.open(
+            f"It lists {counted(count, 'GPU')}, so some may be missing",
+            "the number of GPUs",
+            "the list does not say how many there should be",
+            "If the node has no more, or this ran in a job that was given only these, nothing is wrong. "
+            "Otherwise count them in lspci -d 10de:. One that is missing there has lost its slot or power. "
+            "If all are there, the driver did not start one, and dmesg says why, or DCGM does not fit the "
+            "driver.",
+        )
+
+
+def _modules(read: _Reading) -> None:
+    """grep may have left any module out, but the driver's own row names those that use it."""
+    names = [each[1] for each in read.find(_MODULE)]
+    if "nvidia" in names and not re.search("peer_?mem", read.output.text):
+        read.open(
+            "nvidia-peermem is not loaded",
+            "GPUDirect RDMA",
+            "lsmod does not list nvidia_peermem",
+            "Nothing is wrong on a node without RDMA, or with the open kernel module, whose DMA-BUF does the "
+            "same. Otherwise jobs lack GPUDirect: run modprobe nvidia-peermem. If that fails, install the "
+            "GPU driver again after OFED.",
+            r"^\s*nvidia ",
+        )
+    else:
+        what = f"lsmod lists {listed(sorted(names, key=lambda name: 'peer' not in name), 4)}"
+        read.only_lists(what, "whether the drivers work", "Give ibstat, nvidia-smi -q or the job's log.")
+
+
+def _locked_memory(read: _Reading) -> None:
+    limits = [each[1] for each in read.find(_LIMIT) or read.find(read.signature)]
+    if low := [int(each) for each in limits if each.isdigit() and 1024 * int(each) < LEAST_MEMLOCK_BYTES]:
+        summary = f"the locked-memory limit is {min(low):,} KiB, expected unlimited"
+        read.say("host.memlock", warn("memlock_limit", summary, "unlimited", 1024 * min(low)))
+    else:
+        read.say("host.memlock", PASS)
+        read.shown.note("a job's own limit", "this shell's is enough, and a job may get another", read.end)
+
+
+_STOPPED = {
+    "opensm": (
+        "no_subnet_manager",
+        "That is fine if a switch or another node runs the subnet manager, which sminfo shows, or if the "
+        "ports are Ethernet. Otherwise start it, and read /var/log/opensm.log if it exits.",
+    ),
+    "openibd": (
+        "module_not_loaded",
+        "If ibstat lists the adapters, the drivers are loaded anyway. Otherwise another module still uses "
+        "the old ones, they were not built for this kernel, or Secure Boot refuses them: dmesg says which.",
+    ),
+    "nvidia-imex": ("imex_not_ready", None),
+    "nvidia-fabricmanager": (
+        "fabric_manager_stopped",
+        "Only a machine with NVSwitches needs it. There, start it. If it exits, its version is not the "
+        "driver's or the driver is not loaded: journalctl -u nvidia-fabricmanager says which.",
+    ),
+}
+
+
+def _unit(read: _Reading) -> None:
+    name = read.find(UNIT)[0][1].replace("opensmd", "opensm")
+    if not (states := read.find(r"Active: (\w+)")):
+        read.shown.lacks(read.output, name, "the output of systemctl has no line 'Active:'")
+    elif states[0][1] == "active":
+        step = "Give nvidia-smi -q, which shows whether the GPUs joined." if "nvidia" in name else _FOR_STATES
+        read.only_lists(f"systemd shows {name} as active", f"whether {name} works", step)
+    else:
+        cause, advice = _STOPPED[name]
+        summary = f"{name} does not run: it is {states[0][1]}"
+        read.say("host.input", warn(cause, summary, "active", states[0][1], next_step=advice), "Active: ")
+
+
+def _listing(tool: str, noun: str, row: str, step: str) -> Callable[[_Reading], None]:
+    def judge(read: _Reading) -> None:
+        count = len(read.find(row))
+        read.only_lists(f"{tool} lists {counted(count, noun)}", f"the links of what {tool} lists", step)
+
+    return judge
+
+
+def _ofed(read: _Reading) -> None:
+    step = "Give ibstat or the job's log. If nodes behave differently, compare this version on them."
+    read.only_lists(f"ofed_info names {read.find(read.signature)[0][1]}", "whether the drivers work", step)
+
+
+class _Tool(NamedTuple):
+    kind: str
+    signature: str
+    judge: Callable[[_Reading], None]
+    command: str = ""  # For an output that could be anything's.
+
+
+_NODE = r"^[ \t]*(?:Ca|Switch)\s+: 0x[0-9a-f]{16} ports \d"
+_MST = r"^.{0,40}/dev/mst/\S+|^\S+\(rev:\w+\) +\S+ +\S+:\w\w\.\d"
+_TOOLS = [
+    _Tool("ibdev2netdev", _INTERFACE, _interfaces),
+    _Tool("dcgm_health", _HEALTH, _health),
+    _Tool("dcgm_discovery", r"^[ \t]*\d{1,4} GPUs? found(?: \(\w+\))?\.", _gpus),
+    _Tool("nvidia_smi_list", _GPU, _gpus),
+    _Tool("sminfo", r"sminfo: sm lid \d", _manager),
+    _Tool("ibping", r"ibping statistics ---|^[ \t]*Pong from \S* \(.{1,80}\): time ", _pings),
+    _Tool(
+        "ibnodes", _NODE, _listing("the subnet", "device", _NODE, "Give iblinkinfo, which shows each link.")
+    ),
+    _Tool(
+        "ibv_devices",
+        r"^[ \t]*device\s+node GUID",
+        _listing("ibv_devices", "device", r"^[ \t]*\S+[ \t]+[0-9a-f]{16}\s*$", _FOR_STATES),
+    ),
+    _Tool("mst_status", r"^[ \t]*MST (?:modules|devices):", _listing("mst", "device", _MST, _FOR_STATES)),
+    _Tool("ofed_info", r"^[ \t]*((?:MLNX_OFED_LINUX|OFED-internal)-\d[\w.-]{1,40})(?: \(.*\))?: *$", _ofed),
+    _Tool("lsmod", _MODULE, _modules),
+    _Tool("ulimit", _LIMIT, _locked_memory),
+    _Tool("ulimit", r"^[ \t]*(unlimited|\d{1,15}) *$", _locked_memory, r"\bulimit +-[HS]?l\W*$"),
+    _Tool("systemctl", UNIT, _unit),
+]
+
+
+def _tools_in(output: Output) -> Iterator[_Tool]:
+    for tool in _TOOLS:
+        if re.search(tool.command, output.command) and re.search(tool.signature, output.text[: 2**16], re.M):
+            yield tool
+
+
+def kinds_in(output: Output) -> list[str]:
+    return [tool.kind for tool in _tools_in(output)]
+
+
+def judge(shown: Shown, output: Output, end: End) -> None:
+    for tool in _tools_in(output):
+        tool.judge(_Reading(shown, output, end, tool.signature))

@@ -1,0 +1,89 @@
+"""The few lines of a small command say what they show, and a bare listing is never a pass."""
+
+import pytest
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.explained import render
+from support.pastes import IBSTATUS, explained
+
+NETDEV = "mlx5_0 port 1 ==> ib0 (Up)\nmlx5_1   port  1  ==>  ib1   ({})\n".format
+VERBOSE = (
+    "0000:0c:00.0 mlx5_0 (MT4129 - MCX75310) ConnectX-7 fw 28.39.1002 port 1 ({}) ==> ib0 (Down)\n".format
+)
+HEALTH = "| Health Monitor Report        |\n| Overall Health            | {}      |\n".format
+HOT = (
+    "|    -> Errors              |        |\n|       -> Thermal system   | Warning    |\n"
+    "|                           | Detected clock throttling due to thermal   |\n"
+    "|                           | violation in GPU 2. Verify the cooling     |\n"
+)
+SMINFO = "sminfo: sm lid 1 sm guid 0x2c90300a1b2c3, activity count 9 priority 15 state {}\n".format
+PINGS = "--- b.(none) (Lid 4) ibping statistics ---\n9 packets transmitted, {} received, time 9 ms\n".format
+DRIVER = "Module      Size  Used by\nnvidia     56598528  147 nvidia_uvm{}\n".format
+UNIT = (
+    "● {}.service - A service\n     Loaded: loaded\n     Active: {} since Mon\n\n"
+    "Mar 01 10:00:00 gpu01 systemd[1]: Starting a service...\n"
+).format
+
+
+def gpus(count):
+    return "".join(f"GPU {n}: NVIDIA H100 (UUID: GPU-{n}abc)\n" for n in range(count))
+
+
+CASES = [
+    (NETDEV("Up"), "pass", "Good: port states"),
+    (NETDEV("Down"), "incomplete", "interfaces of mlx5_1 as down"),
+    (NETDEV("Up") + "bash: ibstat: command not found\n", "incomplete", "command not found"),
+    (f"$ ibdev2netdev\n{NETDEV('Up')}$ sminfo\nbash: sminfo: command not found\n", "incomplete", "not found"),
+    ("a1: mlx5_0 port 1 ==> ib0 (Up)\na2: mlx5_0 port 1 ==> ib0 (Down)\n", "incomplete", "of a1, a2"),
+    (VERBOSE("ACTIVE"), "pass", "Good: port states"),
+    (VERBOSE("INIT  "), "fail", "No subnet manager"),
+    (VERBOSE("DOWN  "), "incomplete", "may be spares"),
+    (HEALTH("Healthy"), "pass", "run no test"),
+    (HEALTH("Warning") + HOT, "warn", "GPU too hot"),
+    (HEALTH("Failure") + HOT, "incomplete", "reports an incident"),
+    (HEALTH("Failure"), "incomplete", "reports an incident"),
+    ("Error: Health watches not enabled. Please enable watches.\n", "incomplete", "dcgmi health -s a"),
+    (
+        "8 GPUs found.\n+--------+\n| GPU ID | Device Information |\n",
+        "incomplete",
+        "No error: it lists 8 GPUs",
+    ),
+    ("0 GPUs found.\n", "incomplete", "may be missing"),
+    (f"$ nvidia-smi -L\n{gpus(8)}", "incomplete", "No error: it lists 8 GPUs"),
+    (gpus(7), "incomplete", "may be missing"),
+    (SMINFO("3 SMINFO_MASTER"), "pass", "master manager answers"),
+    (SMINFO("2 SMINFO_STANDBY"), "incomplete", "it is standby"),
+    (PINGS(9), "pass", "other port answers"),
+    (PINGS(5), "warn", "lost 4 packets"),
+    (PINGS(0), "incomplete", "ibping -S"),
+    ('Ca\t: 0x0002c90300a1b2c3 ports 1 "a mlx5_0"\n', "incomplete", "lists 1 device"),
+    (
+        "    device      node GUID\n    ------   ------\n    mlx5_0  0002c90300a1b2c3\n",
+        "incomplete",
+        "1 device",
+    ),
+    (
+        "MST modules:\n  MST PCI module is not loaded\n/dev/mst/mt4129_pciconf0 - PCI\n",
+        "incomplete",
+        "1 device",
+    ),
+    ("$ ofed_info -s\nMLNX_OFED_LINUX-23.10-1.1.9.0:\n", "incomplete", "23.10-1.1.9.0"),
+    (DRIVER(""), "incomplete", "nvidia-peermem is not loaded"),
+    (DRIVER(",nvidia_peermem"), "incomplete", "No error"),
+    ("$ ulimit -l\n64\n", "warn", "64 KiB"),
+    ("$ ulimit -l\nunlimited\n", "pass", "a job may get another"),
+    ("max locked memory       (kbytes, -l) 8192\nopen files  (-n) 1024\n", "warn", "8,192 KiB"),
+    ("64\n", "incomplete", "Input not read"),
+    (UNIT("opensm", "inactive (dead)"), "warn", "sminfo"),
+    (UNIT("openibd", "failed (Result: exit-code)"), "warn", "Secure Boot"),
+    (UNIT("nvidia-fabricmanager", "inactive (dead)"), "warn", "NVSwitches"),
+    (UNIT("nvidia-fabricmanager", "active (running)"), "incomplete", "No error"),
+]
+
+
+@pytest.mark.parametrize(("text", "verdict", "words"), CASES, ids=range(len(CASES)))
+def test_what_a_small_command_shows(text, verdict, words):
+    report = explained(text)
+    assert report["verdict"] == verdict and words in " ".join(render(report).split())
+
+
+def test_a_listing_does_not_spoil_what_another_output_measured():
+    assert explained(IBSTATUS, gpus(8), "mlx5_0 port 1 ==> ib0 (Down)\n")["verdict"] == "pass"
