@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Optional, TypedDict
 
 from ...module_utils._facts import Facts
@@ -15,7 +15,8 @@ from .limits import meanings
 
 FORMAT = 1
 Counts = dict[str, Optional[int]]
-UNREAD = " unread"  # After a part's identity: those of its counters that the last run could not read.
+# After a part's identity: its counters that the last run could not read. Twice for those of a run before.
+_UNREAD = " unread"
 
 
 class Observation(TypedDict):
@@ -111,11 +112,21 @@ def moved_on(before: Mapping[str, Observation], now: Mapping[str, Observation]) 
     """The next run's baseline. Counters that were not read keep theirs apart, so that no rise is lost."""
     moved = {**before, **now}
     for identity, new in now.items():
-        moved.pop(identity + UNREAD, None)
-        for old in filter(None, (before.get(identity + UNREAD), before.get(identity))):
+        earlier, key = list(sightings(before, identity)), identity
+        for age in range(1, len(earlier)):
+            del moved[identity + _UNREAD * age]
+        for old in earlier:
             if unread := _unread(old["counts"], new["counts"]):
-                moved.setdefault(identity + UNREAD, {**old, "counts": unread})
+                key += _UNREAD
+                moved[key] = {**old, "counts": unread}
     return moved
+
+
+def sightings(last_seen: Mapping[str, Observation], identity: str) -> Iterator[Observation]:
+    """Of one part, the latest first. Each counter is in the last one that could read it."""
+    while seen := last_seen.get(identity):
+        yield seen
+        identity += _UNREAD
 
 
 def _unread(before: Counts, now: Counts) -> Counts:

@@ -18,7 +18,7 @@ from ...module_utils._vendors.base import GpuVendor, Profile
 from ...module_utils._vendors.known import GPUS, NICS, gpu_vendor, has_a_link
 from .change import Change, after_a_reboot, change
 from .declared import Declared
-from .evidence import UNREAD, Observation
+from .evidence import Observation, sightings
 from .light import Light
 from .norms import Peers, Shape
 from .profiles import profile_for
@@ -175,10 +175,11 @@ class Node:
     ) -> Change | None:
         """How a part's counter has moved since the last verdict. None if it has never been read. One that is
         left out while it is zero was read if the counter `read_if` was."""
-        host, seen = self.facts["host"], self.last_seen.get(identity)
-        if not seen or seen["counts"].get(read_if or name) is None:
-            seen = self.last_seen.get(identity + UNREAD)
-        if not seen or seen["counts"].get(read_if or name) is None:
+        host, counter, seen = self.facts["host"], read_if or name, self.last_seen.get(identity)
+        if seen and seen["counts"].get(counter) is None:
+            earlier = sightings(self.last_seen, identity)
+            seen = next((each for each in earlier if each["counts"].get(counter) is not None), None)
+        if not seen:
             return None
         if not host["boot_id"] or not (uptime := host["uptime_seconds"]):
             return None

@@ -74,6 +74,26 @@ def test_a_counter_that_one_run_could_not_read_keeps_its_baseline(site):
     assert site.validate(errors, days_later=HOUR)["verdict"] == "fail"
 
 
+def test_a_counter_that_is_gone_for_good_does_not_cost_the_others_their_baseline(site):
+    """A new driver can drop a counter, and the baselines of 0.1.0 have those of traffic too."""
+    site.validate()
+    parts = site.run.last_seen("su1-n2")
+    for seen in parts.values():
+        seen["counts"]["port_xmit_data"] = 7
+    site.run.save_last_seen("su1-n2", parts, site.run.plan()["started"])
+    site.validate(days_later=HOUR)
+    errors = fault("nvlink_errors", gpu=0, total=90_000, per_second=0)
+    unread = site.start(DROPS, errors, fault("broken_tool", tool="nvlink", how="hung"), days_later=HOUR)
+    evidence = unread.evidence("su1-n2")
+    for port in evidence["facts"]["ports"]:
+        port["counters"] = None
+    unread.save_evidence(evidence)
+    site.finish(unread)
+    findings = site.validate(DROPS, errors, days_later=HOUR)["findings"]
+    failed = {each["check"] for each in findings if each["status"] == "fail"}
+    assert failed == {"counters.rising", "gpu.nvlink_errors"}
+
+
 def test_the_metrics_speak_of_the_fleet_and_the_verdict_of_the_run(site):
     site.validate(DOWN)
     assert site.validate(only=["su1-n3"])["verdict"] == "pass"
