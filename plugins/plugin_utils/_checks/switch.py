@@ -109,7 +109,7 @@ def _shape(port: SubnetPort) -> str:
         for plane, rate in enumerate(planes, 1)
         if rate < max(planes)
     ]
-    return listed(behind) or f"{port['lanes']}X of {port['lane_gbps']:g}"
+    return listed(behind) or f"{port['lanes']}X, {port['lane_gbps']:g} Gb/s a lane"
 
 
 def _slow_link(fabric: Fabric, link: Link, rate: float, expected: float) -> Problem:

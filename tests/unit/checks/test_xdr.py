@@ -62,7 +62,11 @@ def test_errors_on_any_plane_are_charged_to_the_rail(plane):
             ("degraded_link", *RAIL),
             "400 Gb/s (plane 3 is down, plane 4 is down)",
         ),
-        (fault("slow_link", rail=1), ("degraded_link", *RAIL), "400 Gb/s (4X of 100), expected 800"),
+        (
+            fault("slow_link", rail=1),
+            ("degraded_link", *RAIL),
+            "400 Gb/s (4X, 100 Gb/s a lane), expected 800",
+        ),
         (
             fault("configured_slow", rail=1),
             ("port_configured_slow", *RAIL),

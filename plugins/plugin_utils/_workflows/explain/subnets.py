@@ -129,7 +129,7 @@ def judge(shown: Shown, nodes: Sequence[Node]) -> None:
 
 def _without_a_plan(problem: Problem, has_models: bool) -> Problem:
     """Leaves may be cabled differently by design, and switches of unknown models may differ in speed."""
-    fell_back = re.search(r"\([12]X|X of 2\.5\)", problem.summary)
+    fell_back = re.search(r"\([12]X|X, 2\.5 Gb/s a lane", problem.summary)
     by_design = problem.cause == "uplink_missing" or (
         problem.cause == "degraded_link" and not has_models and not fell_back
     )
