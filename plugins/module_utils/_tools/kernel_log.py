@@ -39,6 +39,8 @@ _OF_ANY_MAKER = (
 _WORDS = ("carrier", "infiniband", ": Port: ", "Killed process")
 _OURS = re.compile("|".join([*(word for each in (*GPUS, *NICS) for word in each.log_words), *_WORDS]))
 _WORDS_OF = [(each, re.compile("|".join(each.log_words))) for each in (*GPUS, *NICS) if each.log_words]
+# Two Xids with one number differ if they name another Xid, or ask for a reset.
+_NAMED = re.compile(r"caused by previous Xid (\d{1,6})|RST: Yes", re.A)
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:[,.](\d+))?([-+]\d\d:?\d\d|Z)", re.A)
 _SINCE_BOOT = re.compile(r"\[ *(\d{1,10}\.\d{1,9})\]|^\d+,\d+,(\d{1,16}),[^;]*;", re.A)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -64,6 +66,18 @@ class KernelEvent(TypedDict):
 def may_be_of_port(event: KernelEvent, number: int) -> bool:
     """The RDMA core names the port. In switchdev mode each virtual function has one on the rail's device."""
     return event["code"] in (None, number)
+
+
+def identity(event: KernelEvent) -> tuple[object, ...]:
+    """Lines that have the same are one event."""
+    named = _NAMED.search(event["text"])
+    return event["kind"], event["pci"], event["interface"], event["code"], event["fatal"], named and named[0]
+
+
+def first_xid(event: KernelEvent) -> int:
+    """The Xid that a clean-up names as its cause, whose own line may have left the log. Otherwise its own."""
+    named = _NAMED.search(event["text"])
+    return int(named[1]) if named and named[1] else event["code"] or 0
 
 
 def read(probe: Probe, boot_time: float | None) -> list[KernelEvent]:
@@ -129,7 +143,7 @@ def parse(text: str, boot_time: float | None = None, written: float | None = Non
         new = _event(line)
         if new is None:
             continue
-        event = events.setdefault((new["kind"], new["pci"], new["interface"], new["code"], new["fatal"]), new)
+        event = events.setdefault(identity(new), new)
         event["count"] += 1
         event["text"] = new["text"]
         if (time := time_of(line, boot_time, written)) is not None:

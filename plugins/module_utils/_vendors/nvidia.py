@@ -240,7 +240,7 @@ GPU = GpuVendor(
     log_words=["Xid", "NVRM", "nvidia"],
     log_events=[
         ("sxid", r"\bSXid \((?:PCI:)?{pci}\): (?P<code>\d{1,6})\b"),
-        ("xid", r"\bXid \((?:PCI:)?{pci}\): (?P<code>\d{1,6})\b"),
+        ("xid", r"\bXid \((?:PCI:)?{pci}(?: GPU-C?I:\d+)*\): (?P<code>\d{1,6})\b"),
         ("peermem_error", r"nvidia-peermem .*ERROR"),
     ],
     profiles=_PROFILES,

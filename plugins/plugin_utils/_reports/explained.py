@@ -123,7 +123,9 @@ def render(report: ExplainedReport) -> str:
     for label, text in job_text.answer_lines(report, job) if job and job["diagnosis"] else ():
         lines += wrap(text, f"{label}: ")
     if explained["covers"]:
-        lines += wrap(f"{'; '.join(explained['covers'])}{_rates(report)}.", "Good: ")
+        unread = any(f["cause"] == "input_not_read" or f["topic"] == "other text" for f in findings.values())
+        doubt = " The input that was not read may show otherwise." if unread else ""
+        lines += wrap(f"{'; '.join(explained['covers'])}{_rates(report)}.{doubt}", "Good: ")
     gaps = [each for each in findings.values() if each["topic"] and not each["required"]]
     for (topic, why), alike in list(group_by(gaps, lambda f: (f["topic"], f["summary"])).items())[
         :_MOST_GAPS

@@ -10,6 +10,7 @@ from .._node.finding import Confidence, Diagnosis, Finding, severity
 from .._node.registry import Check, JobClue, check_of
 from . import hang
 from .case import JobCase
+from .signatures import CAUSE_KINDS
 from .timed_events import TimedEvent, is_before, is_near
 
 _SLOW = (
@@ -112,12 +113,22 @@ def explain(case: JobCase, diagnoses: Sequence[Diagnosis], findings: Mapping[str
     lead = next((d for d in left if d["status"] != "unknown" or d["cause"] == "node_down"), None)
     if lead is None:
         return Explanation(left, None, None)
+    if lead is first:
+        lead["confidence"] = _as_sure_as_its_line(case, lead["confidence"])
     in_doubt = (
         lead["id"] in doubted or not _of_the_job(checks(lead)) or (lead is first and not _is_shown(case))
     )
     return Explanation(
         left, lead, "medium" if in_doubt and lead["confidence"] == "high" else lead["confidence"]
     )
+
+
+def _as_sure_as_its_line(case: JobCase, confidence: Confidence) -> Confidence:
+    root = case.failure.roots[0]
+    if "reason" in root.event["details"]:
+        return "low"
+    is_a_guess = CAUSE_KINDS[root.kind].wrapper or "inferred" in root.event["details"]
+    return "medium" if is_a_guess and confidence == "high" else confidence
 
 
 def _of_the_job(checks: Sequence[Check]) -> bool:

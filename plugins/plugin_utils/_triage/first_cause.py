@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._node.checks.xid_catalog import look_up
+from .._node.checks.xid_catalog import Xid, look_up
 from .catalogue.entry import Tier
 from .evidence import JobEvidence, window
 from .hang import Hang
 from .ranks import absent, disagreement, in_the_same_collective, stalled
+from .reasons import NEAR_LINES
 from .signatures import CAUSE_KINDS, CONSEQUENCES
 from .timed_events import TimedEvent, is_before, is_near
 
@@ -36,14 +37,14 @@ class Failure(NamedTuple):
     onset: TimedEvent | None = None  # When useful work stopped.
 
 
-def xid_of(event: TimedEvent) -> int:
+def _xid(event: TimedEvent) -> Xid:
     code = event.event["details"].get("code", "")
-    return int(code) if code.isdecimal() else 0
+    return look_up(int(code) if code.isdecimal() else 0, event.event["text"])
 
 
 def drivers_cause(event: TimedEvent) -> str:
     """What a line of the GPU driver's means."""
-    return look_up(xid_of(event)).cause if event.kind == "xid" else event.event["details"]["cause"]
+    return _xid(event).cause if event.kind == "xid" else event.event["details"]["cause"]
 
 
 def _tier(event: TimedEvent) -> float:
@@ -54,7 +55,7 @@ def _tier(event: TimedEvent) -> float:
 
 
 def _can_cause(event: TimedEvent) -> bool:
-    return event.kind in CAUSE_KINDS and (event.kind != "xid" or look_up(xid_of(event)).status is not None)
+    return event.kind in CAUSE_KINDS and (event.kind != "xid" or _xid(event).status is not None)
 
 
 def find(
@@ -93,8 +94,29 @@ def find(
     flaps, suspects = _split(suspects, _is_a_harmless_flap(job, logged, suspects, onset))
     old += [each for each in flaps if each.event["file"]]
     roots = _earliest(suspects)
+    if reasons := _behind_a_wrapper(roots, [*suspects, *old]):
+        roots, old = reasons, [each for each in old if each.kind != reasons[0].kind]
     followers = [each for each in suspects if each.kind == "completion" and roots[0].kind != "completion"]
     return Failure(True, _with_ranks(roots, waiting), [*followers, *victims], old, onset)
+
+
+def _behind_a_wrapper(roots: Sequence[TimedEvent], others: Sequence[TimedEvent]) -> list[TimedEvent]:
+    """The earliest specific error of the same process just above it, and then the same in other places."""
+    if not roots or not CAUSE_KINDS[roots[0].kind].wrapper:
+        return []
+    wrapper = roots[0].event
+
+    def says_why(each: TimedEvent) -> bool:
+        found, entry = each.event, CAUSE_KINDS[each.kind]
+        return (
+            not (entry.wrapper or entry.usually_harmless or each.kind in ("exception", "exit"))
+            and (found["file"], found["host"], found["rank"])
+            == (wrapper["file"], wrapper["host"], wrapper["rank"])
+            and 0 < wrapper["line"] - found["line"] <= NEAR_LINES
+        )
+
+    first = min(filter(says_why, others), key=lambda each: each.event["line"], default=None)
+    return [first, *(e for e in others if e.kind == first.kind and e is not first)] if first else []
 
 
 def _is_only_logged(suspect: TimedEvent) -> bool:

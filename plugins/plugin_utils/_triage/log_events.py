@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -104,7 +104,9 @@ class LogEvents:
         """A storm of similar lines must not cost a search for each."""
         return self._left.get(shape_of(line), 1) > 0
 
-    def add(self, raw: bytes, line: str, number: int, role: Role | None) -> None:
+    def add(
+        self, raw: bytes, line: str, number: int, role: Role | None, reason: Callable[[], dict[str, str]]
+    ) -> None:
         shape, before = shape_of(raw), len(self._found)
         if len(self._left) > _MOST_SHAPES:
             self._left.clear()
@@ -118,7 +120,10 @@ class LogEvents:
                 if entry.kind == "amdgpu" and not _amdgpus_cause(line):
                     continue
                 for each in islice(match.re.finditer(part), _MOST_IN_A_LINE):
-                    self._keep(self._event(entry, each, line, number, role), shape)
+                    found = self._event(entry, each, line, number, role)
+                    if entry.wrapper and self._kinds[entry.kind] < _MOST_WITH_TEXT:
+                        found.event["details"].update(reason())
+                    self._keep(found, shape)
         # One shape holds every Xid, and both no errors of amdgpu's and many.
         news = len(self._found) > before or not kinds.isdisjoint(_OF_A_DRIVER)
         self._left[shape] = (
@@ -140,7 +145,7 @@ class LogEvents:
         if prefix and (_NCCL_TEST.search(line) or kind in _OF_A_DRIVER):
             host = prefix[1]
         if kind == "xid":
-            details["code"] = "".join(str(xid["code"]) for xid in kernel_log.parse(line))
+            details["code"] = "".join(str(kernel_log.first_xid(xid)) for xid in kernel_log.parse(line))
         if kind == "amdgpu":
             details["cause"] = _amdgpus_cause(line) or ""
         if entry.in_warning == "caught" and _is_warning(match):
@@ -186,6 +191,8 @@ class LogEvents:
             None if any(part is not None for part in who) else self._file,
         )
         most = _MOST_ALIKE
+        if kind == "subnet_change":
+            key = (*key, shape)
         if kind == "error":
             key, most = (kind, shape), _MOST_OTHER_ERRORS
         elif kind == "wait":

@@ -6,11 +6,13 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 from ...module_utils._tools import nccl_log
 from . import records
+from .calls import Calls
 from .dump_files import is_dump, is_pickle
 from .dump_reader import DumpReader, rank_in
 from .evidence import Event, Logs
@@ -21,6 +23,7 @@ from .log_progress import LogProgress, Patterns
 from .message_sizes import MessageSizes
 from .processes import Processes
 from .rank_claims import claimed_twice
+from .reasons import reason_above
 from .signatures import NEEDLES
 
 _SETUP = re.compile(
@@ -97,6 +100,7 @@ def read_logs(
             *reader.events.finished(near, reader.files > 1),
             *reader.progress.waits(near),
             *reader.claims,
+            *([] if reader.has_results or reader.has_steps else reader.calls.disagreement()),
         ],
         crowded=sorted(reader.events.crowded),
         message_bytes=reader.sizes.heaviest(),
@@ -120,7 +124,7 @@ def _around(block: bytes, position: int) -> tuple[int, int]:
 
 class _Reader:
     def __init__(self, patterns: Patterns, blocks: Blocks) -> None:
-        self.processes, self.sizes = Processes(), MessageSizes()
+        self.processes, self.sizes, self.calls = Processes(), MessageSizes(), Calls()
         self.events, self.progress = LogEvents(self.processes), LogProgress(patterns)
         self.files, self.changed = 0, 0.0
         self.dumps = DumpReader(blocks.problems)
@@ -162,6 +166,7 @@ class _Reader:
                 self.set_up_began = self.set_up_began or self.set_up_ended or b"Init START" in block
                 self.set_up_ended = self.set_up_ended or b"Init COMPLETE" in block
                 self.sizes.add_logged(block)
+                self.calls.add(block)
                 yield from self._setup(block, str(path))
                 yield from self._channels(block)
             self.recognised = self.recognised or b"NCCL WARN" in block or b"CCL version" in block
@@ -256,7 +261,10 @@ class _Reader:
             if self.events.wants(line) or start in roles:
                 self.events.in_traceback |= 0 <= traceback < start
                 number, counted = number + block.count(b"\n", counted, start), start
-                self.events.add(line, records.line_at(block, start, lines[start]), number, roles.get(start))
+                text = records.line_at(block, start, lines[start])
+                self.events.add(
+                    line, text, number, roles.get(start), partial(reason_above, block, start, number)
+                )
                 whole = block[block.rfind(b"\n", 0, start) + 1 : block.find(b"\n", start)]
                 wanted.add(hash(shape_of(whole)))
         self.events.in_traceback |= traceback >= 0

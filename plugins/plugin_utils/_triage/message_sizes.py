@@ -10,7 +10,7 @@ _CALL = re.compile(
     rb"op \d+ root \d+ comm \S+ \[nranks=(\d{1,7})\]"
 )
 _TUNING = re.compile(rb"NCCL INFO (?:\w+: )?(\d{1,15}) Bytes -> Algo")
-_DATATYPE_BYTES = (1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1)
+DATATYPE_BYTES = (1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1)
 # Their count is one rank's share.
 _SHARED = (b"AllGather", b"ReduceScatter")
 _MOST_SIZES = 4
@@ -27,9 +27,9 @@ class MessageSizes:
     def add_logged(self, block: bytes) -> None:
         if b": opCount " in block and self._is_sampled():
             for (name, count, datatype, ranks), calls in Counter(_CALL.findall(block)).items():
-                if int(ranks) > 1 and int(datatype) < len(_DATATYPE_BYTES):
+                if int(ranks) > 1 and int(datatype) < len(DATATYPE_BYTES):
                     shares = int(ranks) if name in _SHARED else 1
-                    self._add(int(count) * _DATATYPE_BYTES[int(datatype)] * shares, calls)
+                    self._add(int(count) * DATATYPE_BYTES[int(datatype)] * shares, calls)
         if not self._calls and len(self._tuned) < _MOST_COUNTED and b" Bytes -> Algo" in block:
             self._tuned.update(
                 {int(size): int(size) * n for size, n in Counter(_TUNING.findall(block)).items()}

@@ -6,6 +6,7 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from .._model.host_lists import host_list
@@ -18,7 +19,7 @@ from .catalogue.launchers import BUS_ERROR, SIGNALS
 from .first_cause import drivers_cause
 from .signatures import CAUSE_KINDS, how_it_ended
 from .symptoms import OF_A_SOCKET
-from .timed_events import TimedEvent
+from .timed_events import TimedEvent, is_near
 
 _STATUSES = {
     "1": "a message was longer than its buffer",
@@ -98,6 +99,19 @@ _ADDRESSES_OF_NO_PEER = {
     r"169\.254\.\d+\.\d+": "is link-local, as on a BMC's USB interface",
     r"127\.\d+\.\d+\.\d+": "is the loopback",
 }
+_CHANGE_SECONDS, _CHANGE_LINES = 600, 500
+_CHANGES = {
+    "gid_change": (
+        "a change of the GID table",
+        "Connections fail when the GID that they use goes away. Find what changed the interface's addresses "
+        "then, such as DHCP, NetworkManager, a network plugin or a link that dropped.",
+    ),
+    "subnet_change": (
+        "a change by the subnet manager",
+        "Connections fail when a port's LID, partition key or route changes. Read the subnet manager's log "
+        "of that time for a restart, a handover or a new configuration.",
+    ),
+}
 
 
 class Reading(NamedTuple):
@@ -118,7 +132,42 @@ def narrowed(case: JobCase, roots: Sequence[TimedEvent]) -> Reading:
     first, entry = roots[0], CAUSE_KINDS[roots[0].kind]
     plain = Reading(str(entry.cause), f"{who(roots)} {entry.words}", _ends(case, first), entry.advice)
     found = _NARROWERS[first.kind](case, roots, plain) if first.kind in _NARROWERS else plain
-    return _in_its_own_terms(case, first, _by_its_address(first, found))
+    found = _after_a_change(case, first, _by_its_address(first, found))
+    return _from_its_reason(first, _in_its_own_terms(case, first, found))
+
+
+def _from_its_reason(root: TimedEvent, found: Reading) -> Reading:
+    """A wrapper's advice is a guess, and the line above it is not."""
+    details = root.event["details"]
+    if "reason" not in details:
+        return found
+    place = f"{Path(root.event['file'] or '').name}:{details['reason_line']}"
+    return found._replace(
+        words=f"{found.words}, after an earlier error",
+        advice=f"Start from what the same process logged before it: {details['reason']} ({place}). If that "
+        f"is not the reason: {found.advice or CAUSES[found.cause].next_step}",
+    )
+
+
+def _after_a_change(case: JobCase, root: TimedEvent, found: Reading) -> Reading:
+    """Ports report such changes in healthy jobs too, so the other causes stay in the advice."""
+    if found.cause != "path_failure" or root.kind != "completion":
+        return found
+
+    def came_just_before(each: TimedEvent) -> bool:
+        if each.time is not None and root.time is not None:
+            return is_near(each, root, _CHANGE_SECONDS, 0)
+        lines = root.event["line"] - each.event["line"]
+        return each.event["file"] == root.event["file"] and 0 < lines <= _CHANGE_LINES
+
+    change = next((each for each in case.logged if each.kind in _CHANGES and came_just_before(each)), None)
+    if not change:
+        return found
+    what, step = _CHANGES[change.kind]
+    return found._replace(
+        words=f"{found.words}, after {what}{f' on {change.host}' if change.host else ''}",
+        advice=f"{step} If that was long before the failure: {found.advice or CAUSES[found.cause].next_step}",
+    )
 
 
 def _by_its_address(root: TimedEvent, found: Reading) -> Reading:

@@ -7,7 +7,7 @@ from datetime import timezone
 from typing import NamedTuple
 
 from ...module_utils._subnet import FabricEvent
-from ...module_utils._tools.kernel_log import KernelEvent, may_be_of_port
+from ...module_utils._tools.kernel_log import KernelEvent, first_xid, may_be_of_port
 from .._model.fabric.graph import Fabric, Link, key_of
 from .._node.checks.amd import ends_a_job_as
 from .._node.checks.sxid_catalog import classify
@@ -167,7 +167,7 @@ def _of_kernel(node: Node, logged: KernelEvent, log: list[KernelEvent], boot: fl
         )
         device = next(rails, None)
         times = [time for time in times if device and not boot <= time < boot + STARTING_SECONDS]
-    details = {"code": str(logged["code"])} if logged["code"] else {}
+    details = {"code": str(first_xid(logged))} if logged["code"] else {}
     if cause := ends_a_job_as(node, logged, log):
         kind, details = "amdgpu", {"cause": cause}
     for time in times:

@@ -1,8 +1,10 @@
 """The few lines of a small command say what they show, and a bare listing is never a pass."""
 
+import random
+
 import pytest
 from ansible_collections.railcheck.fabric.plugins.plugin_utils._reports.explained import render
-from support.pastes import IBSTATUS, explained
+from support.pastes import IBSTATUS, IBV_DEVINFO, damaged, explained, ibstat
 
 NETDEV = "mlx5_0 port 1 ==> ib0 (Up)\nmlx5_1   port  1  ==>  ib1   ({})\n".format
 VERBOSE = (
@@ -27,7 +29,59 @@ def gpus(count):
     return "".join(f"GPU {n}: NVIDIA H100 (UUID: GPU-{n}abc)\n" for n in range(count))
 
 
+def nvlinks(*rows, switches="    No NvSwitches found.\n"):
+    listed = "".join(f"    gpuId {n}:\n        {' '.join(row)}\n" for n, row in enumerate(rows))
+    return f"|  NvLink Link Status  |\nGPUs:\n{listed}NvSwitches:\n{switches}"
+
+
+SWITCH = "    physicalId 8:\n        U U D X\n"
+DEVICES = "    device          \t   node GUID\n    ------          \t----------------\n"
+DIAG = "| Diagnostic                | Result  |\n| GPU Memory                | Pass - All    |\n"
+NO_GUID = "\tnode_guid:\t0000:0000:0000:0000\n\tvendor_id"
+BANDWIDTH = (
+    "   RDMA_Write BW Test\n Dual-port : OFF    Device         : mlx5_0\n"
+    " #bytes  #iterations  BW peak[Gb/sec]  BW average[Gb/sec]  MsgRate[Mpps]\n"
+    " 65536   5000   {0}   {0}   0.74\n" + "-" * 60 + "\n"
+).format
+ETHTOOL = "$ ethtool ib0\nSettings for ib0:\n\tSpeed: 400000Mb/s\n\tLink detected: yes\n$ ib_write_bw\n"
+MAPPED = f"$ ibdev2netdev\n{NETDEV('Up')}"
 CASES = [
+    (nvlinks("UU__", "UU__", switches=SWITCH), "pass", "Good: NVLink"),
+    (nvlinks("UU__", "UD__"), "fail", "down on GPU1"),
+    (nvlinks("UU", "UU", "DD"), "warn", "down on GPU2"),
+    (nvlinks("DD", "DD", switches=SWITCH), "fail", "Fabric Manager"),
+    (nvlinks("DD", "DD") + DIAG, "incomplete", "All NVLinks are down"),
+    (nvlinks("__", "__"), "incomplete", "no NVLink in use"),
+    (nvlinks("UU", "UU").partition("NvSw")[0], "incomplete", "cut short"),
+    (f"$ dcgmi stats\nsomething\n$ ibstatus\n{IBSTATUS}", "incomplete", "not read may show otherwise"),
+    (
+        "Cannot run diagnostic: MIG is enabled, but no compute instances are configured.\n",
+        "incomplete",
+        "-mig 0",
+    ),
+    ("Error: Diagnostic can only be performed on a homogeneous group of GPUs.\n", "incomplete", "each model"),
+    (
+        "Error: Unable to complete diagnostic for group 2. Return: (-11) Timeout.\n",
+        "incomplete",
+        "not finish",
+    ),
+    ("  GPU 00000000:01:00.0: In use by another client\n", "incomplete", "nvidia_drm"),
+    ("Failed to display compute instances: Insufficient Permissions\n", "incomplete", "as root"),
+    ("Unit nvidia-fabricmanager.service could not be found.\n", "incomplete", "not installed"),
+    (UNIT("opensm", "active (exited)"), "incomplete", "does not show that it runs"),
+    (DEVICES, "incomplete", "finds no RDMA device"),
+    (f"{DEVICES}    mlx5_4          \t{'0' * 16}\n", "warn", "GUID of mlx5_4 is zero"),
+    (f"{DEVICES}    rdmap16s27      \t{'0' * 16}\n", "incomplete", "No error"),
+    (IBV_DEVINFO.replace("\tvendor_id", NO_GUID), "warn", "GUID of mlx5_0 is zero"),
+    (IBV_DEVINFO.replace("\tvendor_id", NO_GUID.replace("node", "sys_image")), "pass", "port states"),
+    (ibstat(1).replace("\tPort 1", f"\tNode GUID: 0x{'0' * 16}\n\tPort 1"), "warn", "GUID of mlx5_0"),
+    (gpus(7) + "Unable to determine the device handle for gpu 0000:3F:00.0: Unknown Error\n", "fail", "lost"),
+    ("$ ofed_info -s\nOFED-internal-25.10-1.7.1:\n", "incomplete", "25.10-1.7.1"),
+    ("locked memory(kbytes) 8192\n", "warn", "8,192 KiB"),
+    ("Max locked memory         65536                65536                bytes\n", "warn", "64 KiB"),
+    (MAPPED + ETHTOOL + BANDWIDTH("390.10"), "pass", "benchmark's result"),
+    (MAPPED + ETHTOOL + BANDWIDTH("190.10"), "fail", "190"),
+    (ETHTOOL + BANDWIDTH("390.10"), "incomplete", "400 Gb/s link"),
     (NETDEV("Up"), "pass", "Good: port states"),
     (NETDEV("Down"), "incomplete", "interfaces of mlx5_1 as down"),
     (NETDEV("Up") + "bash: ibstat: command not found\n", "incomplete", "command not found"),
@@ -83,6 +137,14 @@ CASES = [
 def test_what_a_small_command_shows(text, verdict, words):
     report = explained(text)
     assert report["verdict"] == verdict and words in " ".join(render(report).split())
+
+
+def test_damaged_lines_always_get_a_printable_answer():
+    chance = random.Random(1)
+    for text, _, _ in CASES * 3:
+        report = explained(damaged(text, chance) + chance.choice(["", chance.choice(CASES)[0]]))
+        assert render(report).replace("\n", "").isprintable()
+        assert report["passed"] or report["verdict"] != "pass"
 
 
 def test_a_listing_does_not_spoil_what_another_output_measured():

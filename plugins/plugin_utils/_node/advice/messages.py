@@ -55,6 +55,13 @@ CAUSES = [
         confidence="medium",
     ),
     FleetCause(
+        "guid_missing", "An RDMA device has no GUID", "config",
+        "A virtual function starts without one. On InfiniBand it cannot work so, and on RoCE rdma_cm cannot "
+        "use it. If jobs need it, set its node_guid and port_guid with ip link set PF vf N, or its MAC on "
+        "RoCE, and bind its driver again. On a physical function, the firmware was burnt without GUIDs.",
+        confidence="medium",
+    ),
+    FleetCause(
         "tool_cannot_ask", "A tool did not reach its device or service", "unknown",
         "Fix what the message names and run again. This does not show a hardware fault.",
         confidence="low",

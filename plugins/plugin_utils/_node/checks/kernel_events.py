@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import partial
 
-from ....module_utils._tools.kernel_log import KernelEvent, may_be_of_port
+from ....module_utils._tools.kernel_log import KernelEvent, first_xid, may_be_of_port
 from ....module_utils._tools.rdma_sysfs import Port
 from ....module_utils._vendors.known import vendor_of
 from ..change import distinct_moments
@@ -62,21 +61,31 @@ def _or_pass(node: Node, problems: list[Problem | None]) -> Results:
 def xid(node: Node) -> Results:
     """The log holds no Xid that NVIDIA's catalogue wants acted on. One that needs a reset or a reboot
     fails until the node has rebooted or its repair is verified. One that an application caused warns for
-    24 hours and blames no hardware. Those that the catalogue ignores pass."""
+    24 hours and blames no hardware. Those that the catalogue ignores pass. A clean-up (Xid 45) counts as the
+    Xid that it names as its cause."""
     if events_of(node, "xid") or (node.gpu_addresses and "xid" in dict(node.gpu_vendor.log_events)):
         yield from _or_pass(node, [_xid_problem(node, event) for event in events_of(node, "xid")])
 
 
 def _xid_problem(node: Node, event: KernelEvent) -> Problem | None:
-    entry, recent = look_up(event["code"] or 0), is_recent(node, latest(event))
-    recovered = event["code"] == 154 and re.search(r"to 0x0\b", event["text"])
-    report = fail if entry.status == "fail" and event["fatal"] is not False else warn
-    if entry.status is None or recovered or (report is warn and not recent):
+    code = first_xid(event)
+    entry, recent = look_up(code, event["text"]), is_recent(node, latest(event))
+    # Only NVLink's Xids state their severity. In another, the word is part of a program's name.
+    is_mild = event["fatal"] is False and entry.cause == "nvlink_errors"
+    report = fail if entry.status == "fail" and not is_mild else warn
+    if entry.status is None or (report is warn and not recent) or _has_its_cause_beside_it(node, event):
         return None
-    summary = f"Xid {event['code']} was logged {when(event)}; NVIDIA's action: {entry.action}"
-    aspect = f"{event['code']}" + {True: "-fatal", False: "-nonfatal", None: ""}[event["fatal"]]
+    what = f"Xid {code}" if code == event["code"] else f"Xid {event['code']}, caused by Xid {code},"
+    summary = f"{what} was logged {when(event)}; NVIDIA's action: {entry.action}"
+    aspect = f"{code}" + {True: "-fatal", False: "-nonfatal", None: ""}[event["fatal"]]
     details = {"aspect": aspect, "where": address_end(node, event["pci"]), "time": latest(event)}
     return report(entry.cause, summary, "no Xid", event["text"], **details)
+
+
+def _has_its_cause_beside_it(node: Node, event: KernelEvent) -> bool:
+    """The cause's own line says more, such as whether it was fatal."""
+    cause = event["pci"], first_xid(event)
+    return cause[1] != event["code"] and any((e["pci"], e["code"]) == cause for e in events_of(node, "xid"))
 
 
 @check("gpu.sxid", on="node", about="gpu", needs=["kernel_log"], seen="until_reset")

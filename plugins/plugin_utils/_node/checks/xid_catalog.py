@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal, NamedTuple
 
 
@@ -19,9 +20,11 @@ _CATALOG = {
     for xid, codes in (
         (Xid("ignore it", None, ""), "37 38 43 44 63 66 67 93 106 107 121 137 141 152 153 157 160 161"),
         (Xid("follow the Xid that caused this clean-up", None, ""), "45"),
+        (Xid(_RESTART, "warn", "application_error"), "11 13 25 31 32 60 69 80"),
+        # The catalogue sends these to support, and not to the application's author.
         (
-            Xid(_RESTART, "warn", "application_error"),
-            "8 11 13 25 31 32 39 40 41 60 68 69 70 71 72 75 76 77 80 82 83 84 85 86 88 89 96 97 98 99 "
+            Xid(f"{_RESTART}, and ask support if it repeats", "warn", "gpu_unclassified_error"),
+            "8 39 40 41 68 70 71 72 75 76 77 82 83 84 85 86 88 89 96 97 98 99 "
             "100 101 102 103 104 105 126 127 128 129 130 131 132 133 134 135 139",
         ),
         (Xid(_RESTART, "warn", "gpu_memory_error"), "94"),
@@ -41,5 +44,11 @@ _CATALOG = {
 }
 
 
-def look_up(code: int) -> Xid:
+def look_up(code: int, line: str = "") -> Xid:
+    """Some lines name their own action."""
+    if code == 154 and (named := re.search(r"to 0x(\w+)(?: \(([\w ]{1,40})\))?", line)):
+        needed = _CATALOG[code]._replace(action=named[2] or _CATALOG[code].action)
+        return Xid("none is needed any more", None, "") if named[1] == "0" else needed
+    if code == 94 and "RST: Yes" in line:
+        return _CATALOG[48]
     return _CATALOG.get(code, Xid("ask support", "warn", "gpu_unclassified_error"))

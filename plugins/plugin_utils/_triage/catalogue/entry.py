@@ -47,5 +47,6 @@ class Entry(NamedTuple):
     also_aftermath: bool = False  # It also happens to ranks that are only being shut down.
     also_after_a_loss: bool = False  # It also happens once a peer is gone.
     of_the_job_itself: bool = False  # A bad link cannot cause it.
+    wrapper: bool = False  # It says that a step failed, and a line before it may say why.
     blames_reporter: bool = True
     may_be_the_fabric: bool = False  # Its cause would clear the fabric, and this line does not.

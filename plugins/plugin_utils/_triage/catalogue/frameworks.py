@@ -98,6 +98,7 @@ ENTRIES = [
         "That thread's own traceback is further up. It ran out of file descriptors or of host memory, or a "
         "worker had died: check ulimit -n, and look for oom-kill in dmesg.",
         also_aftermath=True,
+        wrapper=True,
     ),
     Entry(
         "unsupported_call", "collectives",

@@ -151,7 +151,7 @@ ENTRIES = [
         "no_locks", "storage",
         [
             r"Error: \[Errno \d+\] No locks available",
-            r"does not appear to support flock",
+            r"does not appear to support flock; use",
         ],
         "could not lock a file", "storage_error", Tier.EXCEPTION,
         "The file system offers no locks, as with NFS without lockd or Lustre without flock. Move the cache "

@@ -128,6 +128,7 @@ ENTRIES = [
     Entry(
         "no_container", "pyxis", [r"pyxis: (?:couldn't|failed)"], "could not start its container",
         "job_environment", Tier.SIGNAL, OF_PYXIS, survivable=True,
+        wrapper=True,
     ),
     Entry(
         "step_waits", "Slurm", [r"step creation (?:temporarily|still) disabled"],

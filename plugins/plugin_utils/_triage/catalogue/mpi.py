@@ -45,6 +45,7 @@ ENTRIES = [
         "not work here. Compare which mpirun and ldd of the program on the nodes. If it runs with --mca pml "
         "ob1 --mca btl tcp,self, look at UCX and the adapters. Under srun, add --mpi=pmix.",
         may_be_the_fabric=True,
+        wrapper=True,
     ),
     Entry(
         "mpi_versions", "Open MPI", [r"detected a mismatch in versions between two processes"],
@@ -195,6 +196,7 @@ ENTRIES = [
         "UCX_NET_DEVICES leaves no transport in common, or the nodes have different UCX versions. With "
         "UCX_LOG_LEVEL=info, the line before says which. Compare ucx_info -v and -d on both.",
         blames_reporter=False, may_be_the_fabric=True,
+        wrapper=True,
     ),
     Entry(
         "ucx_setting", "UCX", [r" not available, please use one or more of"],
@@ -248,6 +250,7 @@ ENTRIES = [
         "NVSHMEM_IB_GID_INDEX to what it used.",
         blames_reporter=False,
         may_be_the_fabric=True,
+        wrapper=True,
     ),
     Entry(
         "deepep_timeout", "DeepEP", [r"DeepEP [\w :()-]{0,60}timeout"], "timed out in DeepEP",

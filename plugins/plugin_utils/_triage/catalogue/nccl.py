@@ -95,6 +95,7 @@ ENTRIES = [
         advice="NCCL_NET names a network that is not there, the job's image lacks its plugin or rdma-core, "
         "the container lacks the adapters, or the plugin does not fit this NCCL's version. With "
         "NCCL_DEBUG=INFO, the lines 'NET/' before this one say which.",
+        wrapper=True,
     ),
     Entry(
         "no_interface", "NCCL's bootstrap",

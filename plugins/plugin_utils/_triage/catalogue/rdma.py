@@ -98,6 +98,13 @@ ENTRIES = [
         "could not connect a queue pair", "queue_pair_failed", blames_reporter=False,
     ),
     Entry(
+        "psm3_queue_pair", "libfabric", [r"Failed to modify UD QP to (?:INIT|RT[RS]) on "],
+        "could not set up libfabric's PSM3 provider on an adapter", "job_environment", Tier.ABSENCE,
+        "PSM3 is for Intel's adapters, and MPI tries it on others too. If the job runs on, nothing is wrong. "
+        "Leave it out with FI_PROVIDER=^psm3, or with --mca mtl ^ofi --mca btl ^ofi.",
+        survivable=True, usually_harmless=True,
+    ),
+    Entry(
         "gid_table", _VERBS, [r"failed in ncclIbRoceGetVersionNum", r"Call to ibv_query_gid\w* failed"],
         "could not read its port's GIDs", "unroutable_gid", survivable=True,
         advice="In a container, the port's GIDs belong to another network namespace, or have gaps that "
@@ -169,6 +176,10 @@ ENTRIES = [
         survivable=True,
     ),
     Entry(
+        "subnet_change", _VERBS,
+        [r": LID change\b", r": P_Key change\b", r": SM change\b", r": client reregistration"],
+    ),
+    Entry(
         "efa_blocked", _OFI,
         [r"NET/OFI .*completed with error.*Unreachable remote", r"the security group on either",
          r"reachable by EFA device but handshake failed"],
@@ -205,6 +216,16 @@ ENTRIES = [
         also_after_a_loss=True, blames_reporter=False,
     ),
     Entry(
+        "gdrcopy", "GDRCopy",
+        [r"Failed to initialize GDRCopy", r"Failed to open gdr handle", r"error opening driver \(errno=\d+/"],
+        "could not open GDRCopy", "job_environment", Tier.ABSENCE,
+        "Run ls /dev/gdrdrv where the job runs. If it is missing on the node, load the module gdrdrv. If "
+        "only the container lacks it, pass it in. If it is there, libgdrapi is missing or does not fit the "
+        "module. Only transfers that the GPU starts need it, as with GIN, NVSHMEM and DeepEP: in another "
+        "job, look for another error.",
+        survivable=True, usually_harmless=True,
+    ),
+    Entry(
         "ofi_start", _OFI,
         [
             r"NCCL WARN NET/OFI .*(?:nitialization failed|Failed to initialize|Initializing plugin failed)",
@@ -220,5 +241,6 @@ ENTRIES = [
         "libfabric and NCCL. On a cluster that has no EFA or Slingshot, set NCCL_NET_PLUGIN=none.",
         survivable=True,
         may_be_the_fabric=True,
+        wrapper=True,
     ),
 ]  # fmt: skip

@@ -49,6 +49,7 @@ ENTRIES = [
         "Look for oom-kill in dmesg, and run df /dev/shm inside the job. If both are fine, num_workers=0 "
         "shows the error itself.",
         of_the_job_itself=True,
+        wrapper=True,
     ),
     Entry(
         "no_main_guard", "Python",

@@ -72,7 +72,7 @@ def explain(inputs: Sequence[str | tuple[str, IO[bytes]]]) -> ExplainedReport:
     # Listings come first, so that what other tools say of a port finds it.
     for output in sorted(reading.outputs, key=lambda each: not READERS[each.tool].of_a_whole_node):
         _take_in(shown, output)
-    outcome = _judge(shown, job_failed=bool(alone and alone["verdict"] == "fail"))
+    outcome = _judge(shown, reading, job_failed=bool(alone and alone["verdict"] == "fail"))
     unread.judge(shown, reading)
     strangers = with_job.strangers_of(job, shown)
     lines = _record(shown, outcome)
@@ -112,7 +112,7 @@ def _take_in(shown: Shown, output: Output) -> None:
         shown.lacks(output, f"the output of {output.tool} in {output.file}", str(error), step)
 
 
-def _judge(shown: Shown, job_failed: bool) -> Outcome:
+def _judge(shown: Shown, reading: Reading, job_failed: bool) -> Outcome:
     nodes = list(map(_node, shown.nodes.values()))
     groups = fleet.assemble(nodes)
     ports.join_peers(nodes)
@@ -134,7 +134,7 @@ def _judge(shown: Shown, job_failed: bool) -> Outcome:
     counters.judge(shown)
     benchmarks.judge_snapshots(shown)
     for output in shown.benchmarks:
-        results.judge(shown, output, job_failed)
+        results.judge(shown, output, job_failed, [*reading.notices, *reading.outputs])
     richest = sorted((subnet for subnet, _ in shown.subnets), key=lambda subnet: len(subnet["ports"]))[-1:]
     return Outcome(cabling=Cabling(subnets.fabric_of(richest, nodes)))
 

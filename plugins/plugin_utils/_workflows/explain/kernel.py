@@ -31,11 +31,32 @@ _AT_A_PORT = ("link_down", "link_up", "cable_unplugged", "cable_plugged", "nic_e
 _OF_AN_XID = {
     **dict.fromkeys((119, 120), gpus.OF_GSP),
     **dict.fromkeys((62, 109), gpus.OF_A_STUCK_GPU),
+    **dict.fromkeys((74, *range(144, 151)), gpus.OF_AN_NVLINK),
     79: gpus.IF_IT_IS_LOST,
 }
-_ENDED_A_JOB = {
-    43: "a job's kernel faulted, and the GPU itself is fine",
-    45: "the driver cleaned up after a job that was killed, or after an earlier error",
+_RETIRED = (
+    "gpu_memory_error",
+    "the GPU has set bad memory aside",
+    "That takes effect at the GPU's next reset, and jobs can run until then. If nvidia-smi -q -d "
+    "ROW_REMAPPER shows a failure, or this keeps coming back, have the GPU replaced.",
+)
+_OF_THE_DRIVER = (
+    "gpu_unclassified_error",
+    "NVIDIA's catalogue asks for no action at once",
+    "Look for another Xid before it. If there is none and this repeats, try another driver release, and "
+    "send nvidia-bug-report.sh's output to the vendor.",
+)
+# Xids that need no repair, with their cause, meaning and next step. The higher one says more.
+_IN_AN_EXCERPT: dict[int, tuple[str, str, str | None]] = {
+    63: _RETIRED,
+    **dict.fromkeys((157, 161, 160, 121, 137, 44, 37, 38, 66, 67, 93, 141), _OF_THE_DRIVER),
+    43: ("application_error", "a job's kernel faulted, and the GPU itself is fine", None),
+    45: (
+        "gpu_unclassified_error",
+        "the driver cleaned up after a job that was killed, or after an earlier error",
+        "These lines do not say which. Look for an earlier Xid or SXid on any GPU of the node, in journalctl "
+        "-k and Fabric Manager's log. If there is none, the job was killed or faulted, and the GPU is fine.",
+    ),
 }
 _OF_A_DRIVER = re.compile(r"NVRM|nvidia|mlx\d|infiniband|ib_core", re.I)
 _TROUBLE = re.compile(r"error|fail|time(?:d )?out|fatal", re.I)
@@ -135,10 +156,7 @@ def _logged(seen: ShownNode) -> list[_Logged]:
                 found.append(
                     _Logged(current, event, output, re.escape(event["text"][:120].partition("***")[0]))
                 )
-    alike = group_by(
-        found,
-        lambda e: (e.event["kind"], e.event["pci"], e.event["interface"], e.event["code"], e.event["fatal"]),
-    )
+    alike = group_by(found, lambda each: kernel_log.identity(each.event))
     return [
         max(same, key=lambda e: (e.current, max(e.event["times"], default=0) > UNDATED, e.event["count"]))
         for same in alike.values()
@@ -165,7 +183,7 @@ def judge(shown: Shown, seen: ShownNode, node: Node) -> None:
         for problem in problems:
             source = next(each for each in logged if each.event["text"] == problem.observed)
             faulty.add(_Fault(source.event["pci"], source.current, problem.status))
-            code = source.event["code"] if check is kernel_events.xid else None
+            code = kernel_log.first_xid(source.event) if check is kernel_events.xid else None
             step = _OF_AN_XID.get(code or 0, problem.next_step)
             aged = _aged(replace(problem, next_step=step), source.current)
             shown.say(name, [aged], end, Place(source.output, "", source.line))
@@ -182,11 +200,13 @@ def judge(shown: Shown, seen: ShownNode, node: Node) -> None:
             shown.say("gpu.fabric_manager", [PASS], end)
     of_gpus = {each.event["code"] or 0 for each in logged if each.event["kind"] == "xid"}
     is_excerpt = not any("Linux version " in output.text for output in seen.kernel_logs)
-    ended = [each for each in logged if each.event["kind"] == "xid" and each.event["code"] in _ENDED_A_JOB]
-    if not faulty and ended and is_excerpt:  # Somebody picked these lines, and asks what they mean.
-        code, place = ended[0].event["code"] or 0, Place(ended[0].output, "", ended[0].line)
-        problem = warn("application_error", f"Xid {code}: {_ENDED_A_JOB[code]}", "no Xid", code)
-        shown.say("gpu.xid", [problem], address_end(node, ended[0].event["pci"]), place)
+    xids = {kernel_log.first_xid(each.event): each for each in logged[::-1] if each.event["kind"] == "xid"}
+    code = next((code for code in _IN_AN_EXCERPT if code in xids), None)
+    if not faulty and code and is_excerpt:  # Somebody picked these lines, and asks what they mean.
+        (cause, meaning, step), source = _IN_AN_EXCERPT[code], xids[code]
+        problem = warn(cause, f"Xid {code}: {meaning}", "no Xid", code, next_step=step)
+        place = Place(source.output, "", source.line)
+        shown.say("gpu.xid", [problem], address_end(node, source.event["pci"]), place)
     elif not faulty and of_gpus:
         why = "NVIDIA's catalogue asks for no action on it, so look at the job that ran then"
         shown.note(f"Xid {listed(sorted(of_gpus))}", why, end)

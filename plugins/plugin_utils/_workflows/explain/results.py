@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ....module_utils._text import UnreadableOutput, number
@@ -11,6 +12,7 @@ from ..._model.load.saved_trials import Conditions
 from ..._node.registry import Problem, left_out, problems_in, unknown
 from ..._triage import hints
 from ..saved_output import judged_trials
+from . import small_tools
 from .shown import NO_NAME, Output, Place, Shown
 
 _PCIE_GB_S = 20  # GPUs that do not reach each other directly stay below this.
@@ -51,12 +53,22 @@ _OF_DCGM = "Fail|Warn|Error"
 _OF_A_RESULT = r"Couldn't|[Ff]ail|Unable|FAILED|^(?:\S+:)?\s*\d+\s+\d+\s+\S+\s+\S+\s+\S+"
 
 
-def judge(shown: Shown, output: Output, job_failed: bool) -> None:
-    """ibstat of the same port gives perftest its floor."""
-    node, device = shown.nodes.get(output.host or ""), re.search(r"Device\s*: ([\w.-]+)", output.text)
-    listed_ports = [part.record for part in node.ports.values()] if node and output.tool == "perftest" else []
-    rates = {port["rate_gbps"] for port in listed_ports if not device or port["name"] == device[1]}
-    given = Conditions(output.host or NO_NAME, link_rate_gbps=rates.pop() if len(rates) == 1 else None)
+def _link_rate(shown: Shown, output: Output, others: Sequence[Output]) -> float | None:
+    """From any output that shows the test's port, also under the interface's name that ibdev2netdev gives."""
+    node, headed = shown.nodes.get(output.host or NO_NAME), re.search(r"Device\s*: ([\w.-]+)", output.text)
+    if not node or output.tool != "perftest":
+        return None
+    device = headed[1] if headed else output.argument(r" (?:-d|--ib-dev)[ =]*([\w.-]+)")
+    theirs = (each for each in others if device and each.host in (None, output.host))
+    names = {device, *(small_tools.interface_of(device or "", each) for each in theirs)}
+    ports = (part.record for part in node.ports.values())
+    rates = {port["rate_gbps"] for port in ports if not device or port["device"] in names}
+    rates -= {None} if device else set()
+    return rates.pop() if len(rates) == 1 else None
+
+
+def judge(shown: Shown, output: Output, job_failed: bool, others: Sequence[Output]) -> None:
+    given = Conditions(output.host or NO_NAME, link_rate_gbps=_link_rate(shown, output, others))
     ranks = re.findall(r"# +Rank +(\d+) ", output.text)
     # Too few ranks would be a fault, and would change the floor.
     if ranks and "0" not in ranks and "nThread" not in output.text:

@@ -24,7 +24,15 @@ _HEALTH = r"Overall Health[ |:]{1,60}(Healthy|Warning|Failure)"
 _PINGS = r"ibping statistics ---\s+(\d{1,9}) packets transmitted, (\d{1,9}) received"
 _GPU = r"^[ \t]*GPU \d+: .{1,80} \(UUID: GPU-"
 _MODULE = r"^[ \t]*((?:nvidia|nv_peer|mlx\d|ib_|rdma_)\w*) +\d{4,} +\d+(?: +[\w,]+)? *$"
-_LIMIT = r"max locked memory +\(kbytes, -l\) +(unlimited|\d{1,15})"
+# As bash, dash and zsh print it.
+_LIMIT = r"(?:locked memory|locked-in-memory size) *\(k(?:bytes|b)(?:, -l)?\) +(unlimited|\d{1,15})"
+_LIMIT_OF_A_PROCESS = r"Max locked memory +(unlimited|\d{1,18}) +\w+ +bytes"
+_DEVICE = r"^[ \t]*(\S+)[ \t]+([0-9a-f]{16})[ \t]*$"
+_NO_GUID = (
+    r"[Nn]ode[ _](?:GUID|guid):?[ \t]+(?:0x)?0000(?::?0000){3}(?!\S)|^[ \t]*[a-z]\w*\d[ \t]+0{16}[ \t]*$"
+)
+_NAMES_A_DEVICE = r"CA '([^'\n]+)'|hca_id:\s+(\S+)|^\d+: (\S+): node_type|^[ \t]*(\w+)[ \t]+0{16}[ \t]*$"
+_LINK_STATES = r"^[ \t]*gpuId (\d{1,4}):\s+((?:[UDX_][ \t]+)*[UDX_])[ \t]*$"
 _USUAL_GPU_COUNTS = (1, 2, 4, 8, 16)
 _FOR_STATES = "Give ibstat, which shows each port's state and rate."
 
@@ -182,13 +190,15 @@ def _modules(read: _Reading) -> None:
 
 
 def _locked_memory(read: _Reading) -> None:
-    limits = [each[1] for each in read.find(_LIMIT) or read.find(read.signature)]
-    if low := [int(each) for each in limits if each.isdigit() and 1024 * int(each) < LEAST_MEMLOCK_BYTES]:
+    limits = [each[1] for each in read.find(read.signature)]
+    unit = 1024 if read.signature == _LIMIT_OF_A_PROCESS else 1
+    kibibytes = [int(each) // unit for each in limits if each.isdecimal()]
+    if low := [each for each in kibibytes if 1024 * each < LEAST_MEMLOCK_BYTES]:
         summary = f"the locked-memory limit is {min(low):,} KiB, expected unlimited"
         read.say("host.memlock", warn("memlock_limit", summary, "unlimited", 1024 * min(low)))
     else:
         read.say("host.memlock", PASS)
-        read.shown.note("a job's own limit", "this shell's is enough, and a job may get another", read.end)
+        read.shown.note("a job's own limit", "this one is enough, and a job may get another", read.end)
 
 
 _STOPPED = {
@@ -215,6 +225,14 @@ def _unit(read: _Reading) -> None:
     name = read.find(UNIT)[0][1].replace("opensmd", "opensm")
     if not (states := read.find(r"Active: (\w+)")):
         read.shown.lacks(read.output, name, "the output of systemctl has no line 'Active:'")
+    elif name != "openibd" and read.find(r"Active: active \(exited\)"):
+        read.open(
+            f"The script that starts {name} has ended, which does not show that it runs",
+            f"whether {name} runs",
+            "systemd shows it as active (exited)",
+            "Look for its process with ps. If there is none, its log says why it ended or found no device.",
+            "Active: ",
+        )
     elif states[0][1] == "active":
         step = "Give nvidia-smi -q, which shows whether the GPUs joined." if "nvidia" in name else _FOR_STATES
         read.only_lists(f"systemd shows {name} as active", f"whether {name} works", step)
@@ -232,6 +250,62 @@ def _listing(tool: str, noun: str, row: str, step: str) -> Callable[[_Reading], 
     return judge
 
 
+def _devices(read: _Reading) -> None:
+    if read.find(_DEVICE):
+        _listing("ibv_devices", "device", _DEVICE, _FOR_STATES)(read)
+        return
+    step = (
+        "If the paste is whole and /sys/class/infiniband is empty, no RDMA driver has a device: read its "
+        "lines in dmesg. If that has devices, install ibverbs-providers, load ib_uverbs, and give a "
+        "container /dev/infiniband."
+    )
+    read.open("libibverbs finds no RDMA device", "RDMA devices", "ibv_devices lists none", step)
+
+
+def _guids(read: _Reading) -> None:
+    name, names = "a device", list[str]()
+    for text in (line.text for line in read.output.lines):
+        if named := re.search(_NAMES_A_DEVICE, text):
+            name = next(filter(None, named.groups()))
+        if re.search(_NO_GUID, text):
+            names.append(name)
+    # EFA's devices have none, and need none.
+    if names := [name for name in dict.fromkeys(names) if not name.startswith(("efa", "rdmap"))]:
+        summary = f"the node GUID of {listed(sorted(names), 6)} is zero"
+        read.say("host.input", warn("guid_missing", summary, "a GUID", 0))
+
+
+def _nvlinks(read: _Reading) -> None:
+    """NVSwitches have ports that lead nowhere, so only the GPUs' links are judged."""
+    rows = {f"GPU{each[1]}": each[2] for each in read.find(_LINK_STATES)}
+    up = {name: states.count("U") for name, states in rows.items()}
+    most, switched = max(up.values(), default=0), bool(read.find(r"physicalId \d"))
+    down = [name for name, states in rows.items() if "D" in states]
+    short = [name for name in rows if up[name] < most and (name in down or "X" in rows[name])]
+    if short or (down and switched and not most):
+        summary = f"NVLinks are down on {listed(short or down, 8)}"
+        # Without NVSwitches, a card that has no link up may have no bridge.
+        report = fail if switched or any(up[name] for name in short) else warn
+        step = None if most else "Check that Fabric Manager runs and MIG is off, and then reset the GPUs."
+        read.say("gpu.nvlink", report("nvlink_down", summary, "up", "down", next_step=step), r"\b[DX] ")
+    elif down:
+        read.open(
+            f"{'Some' if most else 'All'} NVLinks are down on every GPU",
+            "NVLinks",
+            f"DCGM shows links of {listed(down, 8)} as down",
+            "A PCIe card has links up only where a bridge sits, and nothing is wrong without one. With a "
+            "bridge, reseat it. On a board with NVSwitches, check that Fabric Manager runs and MIG is off. "
+            "dcgmi diag can pass with every link down.",
+            r"\bD ",
+        )
+    elif not read.find("NvSwitches:"):
+        read.shown.lacks(read.output, "NVLinks", "the output of dcgmi nvlink is cut short")
+    elif most:
+        read.say("gpu.nvlink", PASS)
+    else:
+        read.only_lists("DCGM shows no NVLink in use", "the GPUs' health", "Give nvidia-smi -q and dmesg.")
+
+
 def _ofed(read: _Reading) -> None:
     step = "Give ibstat or the job's log. If nodes behave differently, compare this version on them."
     read.only_lists(f"ofed_info names {read.find(read.signature)[0][1]}", "whether the drivers work", step)
@@ -242,13 +316,15 @@ class _Tool(NamedTuple):
     signature: str
     judge: Callable[[_Reading], None]
     command: str = ""  # For an output that could be anything's.
+    anywhere: bool = False  # It also counts inside another tool's output, where no prompt sets it apart.
 
 
 _NODE = r"^[ \t]*(?:Ca|Switch)\s+: 0x[0-9a-f]{16} ports \d"
 _MST = r"^.{0,40}/dev/mst/\S+|^\S+\(rev:\w+\) +\S+ +\S+:\w\w\.\d"
 _TOOLS = [
     _Tool("ibdev2netdev", _INTERFACE, _interfaces),
-    _Tool("dcgm_health", _HEALTH, _health),
+    _Tool("dcgm_health", _HEALTH, _health, anywhere=True),
+    _Tool("dcgm_nvlink", r"NvLink Link Status|^[ \t]*gpuId \d+:\s+[UDX_] [UDX_]", _nvlinks, anywhere=True),
     _Tool("dcgm_discovery", r"^[ \t]*\d{1,4} GPUs? found(?: \(\w+\))?\.", _gpus),
     _Tool("nvidia_smi_list", _GPU, _gpus),
     _Tool("sminfo", r"sminfo: sm lid \d", _manager),
@@ -256,28 +332,31 @@ _TOOLS = [
     _Tool(
         "ibnodes", _NODE, _listing("the subnet", "device", _NODE, "Give iblinkinfo, which shows each link.")
     ),
-    _Tool(
-        "ibv_devices",
-        r"^[ \t]*device\s+node GUID",
-        _listing("ibv_devices", "device", r"^[ \t]*\S+[ \t]+[0-9a-f]{16}\s*$", _FOR_STATES),
-    ),
+    _Tool("ibv_devices", r"^[ \t]*device\s+node GUID", _devices, anywhere=True),
+    _Tool("guids", _NO_GUID, _guids, anywhere=True),
     _Tool("mst_status", r"^[ \t]*MST (?:modules|devices):", _listing("mst", "device", _MST, _FOR_STATES)),
     _Tool("ofed_info", r"^[ \t]*((?:MLNX_OFED_LINUX|OFED-internal)-\d[\w.-]{1,40})(?: \(.*\))?: *$", _ofed),
     _Tool("lsmod", _MODULE, _modules),
     _Tool("ulimit", _LIMIT, _locked_memory),
+    _Tool("ulimit", _LIMIT_OF_A_PROCESS, _locked_memory),
     _Tool("ulimit", r"^[ \t]*(unlimited|\d{1,15}) *$", _locked_memory, r"\bulimit +-[HS]?l\W*$"),
     _Tool("systemctl", UNIT, _unit),
 ]
 
 
 def _tools_in(output: Output) -> Iterator[_Tool]:
-    for tool in _TOOLS:
+    for tool in (each for each in _TOOLS if each.anywhere or not output.tool):
         if re.search(tool.command, output.command) and re.search(tool.signature, output.text[: 2**16], re.M):
             yield tool
 
 
 def kinds_in(output: Output) -> list[str]:
     return [tool.kind for tool in _tools_in(output)]
+
+
+def interface_of(device: str, output: Output) -> str | None:
+    rows = re.finditer(_INTERFACE, output.text[: 2**16], re.M)
+    return next((row[3] for row in rows if row[1] == device), None)
 
 
 def judge(shown: Shown, output: Output, end: End) -> None:

@@ -28,6 +28,8 @@ def what_it_reads() -> str:
 def judge(shown: Shown, reading: Reading) -> None:
     for output in reading.notices:
         notices.judge(shown, output)
+    for output in (each for each in reading.outputs if not each.bundled and each.tool != "kernel_log"):
+        small_tools.judge(shown, output, End(node=output.host) if output.host else End())
     nothing_known = not (reading.outputs or reading.job_files or reading.notices)
     refused = reading.refused or (reading.passed_over if nothing_known else [])
     for name, reason in dict.fromkeys(refused or [("the input", "it has no file")] * nothing_known):

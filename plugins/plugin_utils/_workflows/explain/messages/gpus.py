@@ -11,6 +11,11 @@ IF_IT_IS_LOST = (
     "lower power limit (nvidia-smi -pl), check the power supply and its cables. Otherwise move it to another "
     "slot: if the fault moves with it, have it replaced."
 )
+OF_AN_NVLINK = (
+    "If it was fatal or ended jobs, drain the node, save nvidia-bug-report.sh's output, and reset all its "
+    "GPUs or reboot. One link's fault is also logged by the GPUs that used it, so start from the earliest "
+    "Xid, and read Fabric Manager's log. If it comes back on the same link, have the board or bridge checked."
+)
 OF_GSP = (
     "The GPU's GSP firmware hung or crashed, which is more often a bug in the driver's release than a bad "
     "GPU. Reset the GPU or reboot, and update the driver, or use the proprietary module with "
@@ -257,10 +262,31 @@ TOOLS = [
         "the driver's libraries again, and run ldconfig.",
     ),
     Message(
-        r"^GPU \S+ is currently in use by another process", "unknown", "not_measured",
-        "the GPU cannot be reset while a process has it open",
+        r"^GPU \S+ is currently in use by another process|: ?In use by another client",
+        "unknown", "not_measured", "the GPU cannot be reset or change its mode while something has it open",
         "fuser -v /dev/nvidia* lists them. Stop the jobs, DCGM, nvidia-persistenced, Fabric Manager and any "
-        "display server, or reboot.",
+        "display server, and unload nvidia_drm. Or reboot.",
+    ),
+    Message(
+        r"Resetting GPU \S+ is not supported|GPU Reset couldn't run because .*primary GPU",
+        "unknown", "not_measured", "this GPU cannot be reset by itself",
+        "A virtual machine may not reset its GPUs, and nor can the GPU of the console be reset. Reboot.",
+    ),
+    Message(
+        r"(?:Unable|Failed) to create (?:a )?(?:GPU|compute) instance.*Insufficient Resources", "unknown",
+        "not_measured", "the MIG instance does not fit beside those that the GPU has",
+        "nvidia-smi mig -lgi lists them, and -lgip what still fits. Create the largest first.",
+    ),
+    Message(
+        r"^(?:Failed|Unable) to .{1,120}: Insufficient Permissions", "unknown", "tool_cannot_ask",
+        "the driver refused nvidia-smi",
+        "Run it as root on the node itself. A container needs privileges for this, and for MIG also "
+        "NVIDIA_MIG_CONFIG_DEVICES or NVIDIA_MIG_MONITOR_DEVICES.",
+    ),
+    Message(
+        r"Unit nvidia-fabric-?manager\.service (?:could not be|not) found", "unknown", "not_measured",
+        "Fabric Manager is not installed",
+        "Only a machine with NVSwitches needs it. There, install the version that is exactly the driver's.",
     ),
     Message(
         r"^\s*GPU \d+: FAULTY", "fail", "gpu_computes_wrongly", "gpu-burn got wrong results on a GPU",

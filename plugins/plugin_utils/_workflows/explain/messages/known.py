@@ -11,7 +11,7 @@ from . import dcgm, gpus, host, perftest, rdma
 from .message import Message
 
 OF_A_LOG = [*gpus.DRIVER, *gpus.FABRIC_MANAGER, *rdma.DRIVER, *rdma.SUBNET_MANAGER, *host.KERNEL]
-OF_A_TOOL = [*gpus.TOOLS, *dcgm.INCIDENTS, *rdma.TOOLS, *perftest.ERRORS]
+OF_A_TOOL = [*gpus.TOOLS, *dcgm.INCIDENTS, *dcgm.REFUSALS, *rdma.TOOLS, *perftest.ERRORS]
 # By their advice, for those that are too doubtful for a cause's title.
 TITLES = {
     each.advice: each.summary[0].upper() + each.summary[1:]

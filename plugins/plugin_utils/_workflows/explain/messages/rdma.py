@@ -171,6 +171,12 @@ TOOLS = [
         "Take both from one source: the distribution's rdma-core, or OFED. ldd shows which one is loaded.",
     ),
     Message(
+        r"Unit (?:opensmd?|openibd)\.service (?:could not be|not) found", "unknown", "not_measured",
+        "that service is not installed under this name",
+        "openibd and opensmd come with OFED. With the distribution's drivers there is no openibd, and the "
+        "subnet manager's service is opensm. ibstat and sminfo show whether either is needed.",
+    ),
+    Message(
         r"No IB devices found|^0 HCAs found|Failed to get IB devices list|sys files not found"
         r"|Did not detect devices",
         "fail", "rdma_unusable", "the tool finds no RDMA device",

@@ -1,0 +1,42 @@
+"""The line that says why, above an error that only says that a step failed."""
+
+from __future__ import annotations
+
+import re
+
+from ...module_utils._text import quoted
+from .processes import task_of
+from .records import text_of
+from .signatures import recognise
+
+NEAR_LINES = 30
+_NEAR_BYTES, _LONGEST_LINE = 16_384, 1000
+_TROUBLE = (
+    r"(?i)\b(?:error|fatal|failed|cannot|can't|could ?n[o']t|unable to|not found|no such|denied)\b|NCCL WARN"
+)
+# Healthy jobs print these while they look for optional plugins, and Python while it unwinds.
+_ROUTINE = r"(?i)find nccl\w+ symbol|(?:tuner|profiler|env)/plugin|(?:No plugin|Could not) f\w+:? .?libnccl-"
+_WRITER = r"\[rank\d+\]|\bpid=\d+|(?<![\w.-])[A-Za-z][\w.-]{0,63}:\d+(?=:\d+ \[|:\d+\]|\])"
+
+
+def _writer(line: str) -> tuple[int | None, str | None]:
+    named = re.search(_WRITER, line[:200])
+    return task_of(line), named[0] if named else None
+
+
+def _says_why(line: str) -> bool:
+    if not re.search(_TROUBLE, line) or re.search(_ROUTINE, line):
+        return False
+    found = recognise(line.replace("NCCL INFO", ""))
+    return not found or not (found[0].kind in ("harmless", "ended") or found[0].usually_harmless)
+
+
+def reason_above(block: bytes, start: int, number: int) -> dict[str, str]:
+    """Details for the event on the line at `start`: the same process's earliest trouble just above it."""
+    own = text_of(block[start : start + _LONGEST_LINE].partition(b"\n")[0])
+    above = block[max(start - _NEAR_BYTES, 0) : start].split(b"\n")[:-1][-NEAR_LINES:]
+    for at, raw in enumerate(above, number - len(above)):
+        line = text_of(raw[:_LONGEST_LINE])
+        if line != own and _says_why(line) and _writer(line) == _writer(own):
+            return {"reason": quoted(line, 300), "reason_line": str(at)}
+    return {}
