@@ -3,6 +3,13 @@
 import itertools
 
 import pytest
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.load.grading import (
+    Graded,
+    Series,
+    is_only_scatter,
+)
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.load.scatter import Scatter
+from ansible_collections.railcheck.fabric.plugins.plugin_utils._model.load.trial import Case, Trial
 from support.campaign import Fleet
 from support.simulation import blamed, fault
 
@@ -104,3 +111,16 @@ def test_a_few_nodes_just_under_the_floor_are_measured_again(share, noise, cause
         causes,
         True,
     )
+
+
+def test_the_slowest_of_eight_noisy_gpus_does_not_make_a_cluster_slow():
+    reports = judged(seed=[91, 92], benchmarks=["gemm"], hardware="h100", nodes="su1-n[1-3]")
+    assert [blamed(report) for report in reports] == [[], []]
+
+
+@pytest.mark.parametrize(("slowest", "is_scatter"), [((0, 1, 2, 0), True), ((2, 2, 1, 2), False)])
+def test_a_node_just_under_the_floor_is_slow_only_if_it_is_the_same_gpu(slowest, is_scatter):
+    series = Series(None, None, 715, Scatter(730, 25), False, [])
+    case = Case("gemm", "node", ("su1-n1",))
+    runs = (Trial(case, 1, 705, gpus=[[n, 705 if n == gpu else 770] for n in range(4)]) for gpu in slowest)
+    assert is_only_scatter([Graded(run, "slow", series) for run in runs]) == is_scatter

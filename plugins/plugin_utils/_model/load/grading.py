@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import inf, sqrt
-from statistics import median_low
+from statistics import median, median_low
 from typing import Literal, NamedTuple
 
+from ..._node.grouping import group_by
 from .baseline import Baseline, baseline_for, conditions
 from .benchmark_node import BenchmarkNode, share_a_leaf
 from .criteria import Criteria
@@ -124,6 +125,19 @@ def are_beyond_noise(slow: Iterable[Graded]) -> bool:
     return sum(weights) >= RESULTS_THAT_PROVE * _LEAST_WEIGHT
 
 
+def _usual_value(runs: Sequence[Trial]) -> float:
+    """Of one node. The slowest of eight noisy GPUs is low in every run, so each GPU is taken by itself."""
+    figures = (each for run in runs for each in run.gpus or [[0, run.value or 0]])
+    return min(median(value for _, value in own) for own in group_by(figures, lambda f: f[0]).values())
+
+
+def is_only_scatter(runs: Sequence[Graded]) -> bool:
+    """A node's GEMM was under the floor and near its peers, and none of its GPUs is usually under it."""
+    floor, slow = runs[0].series.floor, [each for each in runs if each.status != "good"]
+    is_near = all(each.trial.gpus and each.below_floor and (each.z or 0) > _OUTLIER_Z for each in slow)
+    return is_near and floor is not None and _usual_value([each.trial for each in runs]) >= floor
+
+
 def _is_below(trial: Trial, floor: float | None) -> bool:
     if trial.value is None or floor is None:
         return False
@@ -188,7 +202,8 @@ def _series(trials: list[Trial], nodes: Mapping[str, BenchmarkNode], standard: S
     scatter = scatter_of(measured, above)
     all_slow = _is_slow_throughout(scatter, above, floor) and _well_mixed(measured, len(nodes))
     if all_slow and case.scope == "node":  # The scatter's middle is that of each node's first run.
-        all_slow = median_low(trial.value or 0 for trial in measured) < (floor or 0)
+        by_node = group_by(measured, lambda trial: trial.case.hosts).values()
+        all_slow = median_low(map(_usual_value, by_node)) < (floor or 0)
     return Series(limits, baseline, floor, scatter, all_slow, trials, bool(agreed))
 
 

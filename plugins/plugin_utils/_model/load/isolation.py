@@ -14,7 +14,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from .benchmark_node import BenchmarkNode, share_a_leaf
-from .grading import MANY_HOSTS, Graded, are_beyond_noise
+from .grading import MANY_HOSTS, Graded, are_beyond_noise, is_only_scatter
 from .trial import Case
 
 _MOST_GROUP_RESULTS = 9
@@ -228,7 +228,8 @@ class Isolation:
         DCGM has repeated its own tests."""
         bad, runs = sum(result.bad for result in same), self.attempts[same[0].hosts[0]]
         needed = 3 if any(result.bad and _are_slight([result]) for result in same) else 2
-        if (bad >= needed and _are_beyond_noise(same)) or self.case.kind == "dcgm":
+        is_proven = bad >= needed and _are_beyond_noise(same)
+        if self.case.kind == "dcgm" or (is_proven and not is_only_scatter([m.trials[0] for m in same])):
             self.culprits.update(same[0].hosts)
             self._say("host", same[0].hosts, same, bad < len(same))
         elif runs < min(bad + 2, _MOST_RUNS_ALONE):
