@@ -171,7 +171,8 @@ def _diagnosis(diagnosis: Diagnosis, findings: list[Finding], explained: Explain
     for summary, alike in list(by_summary.items())[:_MOST_FINDINGS]:
         quotes = [each for each in explained["lines"].get(alike[0]["id"], []) if each not in quoted]
         quoted += quotes
-        if quotes and check_of(alike[0]["check"]).scope == "job":  # Its summary ends with the same line.
+        # A job's summary ends with the same line.
+        if quotes and quotes[0]["text"] and check_of(alike[0]["check"]).scope == "job":
             summary = summary.partition(quotes[0]["text"])[0].rstrip(": ") or "the log says"  # noqa: PLW2901
         places = dict.fromkeys(_place(finding, diagnosis) for finding in alike)
         lines += wrap(": ".join(filter(None, [listed(filter(None, places), 4), summary])), "   - ")

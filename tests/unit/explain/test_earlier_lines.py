@@ -108,6 +108,10 @@ def test_only_the_same_call_of_one_communicator_is_compared(log, differ):
     assert (lead(explained(log)) == "fail collective_mismatch") == differ
 
 
+def test_a_log_that_is_cut_right_after_a_warning_begins():
+    assert said(explained("gpu01:91:91 [0] bootstrap.cc:37 NCCL WARN ")).startswith("INCOMPLETE")
+
+
 def test_damaged_lines_always_get_a_printable_answer():
     chance = random.Random(1)
     for text in [*(log for log, _ in (*XIDS, *CALLS)), nccl("gpu01", UNKNOWN) + WRAPPER] * 3:

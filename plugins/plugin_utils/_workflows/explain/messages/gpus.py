@@ -268,6 +268,11 @@ TOOLS = [
         "display server, and unload nvidia_drm. Or reboot.",
     ),
     Message(
+        r"MIG mode is in pending (?:en|dis)able state", "unknown", "not_measured",
+        "the change of MIG mode waits for a reset of the GPU",
+        "Stop what uses the GPU and run nvidia-smi --gpu-reset. In a virtual machine, reboot.",
+    ),
+    Message(
         r"Resetting GPU \S+ is not supported|GPU Reset couldn't run because .*primary GPU",
         "unknown", "not_measured", "this GPU cannot be reset by itself",
         "A virtual machine may not reset its GPUs, and nor can the GPU of the console be reset. Reboot.",

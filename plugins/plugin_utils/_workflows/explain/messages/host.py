@@ -43,6 +43,13 @@ KERNEL = [
         "a card left its PCIe slot, which matters if it is a GPU or an adapter", _OF_A_BAD_LINK, follows=True,
     ),
     Message(
+        r"(?:BAR (?:[7-9]|1[0-2]):|VF BAR \d) .*(?:failed to assign|can't assign)", "unknown",
+        "no_pci_address_space", "a device's virtual functions got no address on PCI",
+        "That matters only for SR-IOV, and only if no later line assigns it. Then turn on SR-IOV and Above "
+        "4G Decoding in the BIOS, or boot with pci=realloc. Otherwise turn SR-IOV off in its firmware.",
+        beside=r"\A(?![\s\S]*Linux version )",  # A whole boot of a healthy machine often has it.
+    ),
+    Message(
         r"BAR [0-5]:? .*(?:failed to assign|no space for|can't assign).*\[mem size 0x\w{9,} 64bit pref",
         "unknown", "not_measured", "a large BAR got no address, unless the kernel found one later",
         "If that device does not work, turn on Above 4G Decoding in the BIOS, or give the virtual machine "

@@ -209,7 +209,8 @@ TOOLS = [
         "Ethernet: name an InfiniBand port with -C and -P.",
     ),
     Message(
-        r"sminfo: iberror: .*query|_do_madrpc(?: failed; dport|: recv failed)", "unknown", "tool_cannot_ask",
+        r"sminfo: iberror: .*(?:query|can't resolve sm port)|_do_madrpc(?: failed; dport|: recv failed)",
+        "unknown", "tool_cannot_ask",
         "a query over InfiniBand got no answer",
         "If ibstat shows the port as Initializing, no subnet manager runs: start OpenSM. If it is Down, "
         "check the cable. If it is Active, the other end is down, or does not run its server as ibping "
