@@ -60,7 +60,7 @@ def _costs(cost: Cost) -> Iterator[str]:
         yield "for the time lost, give fabric_step_time_metric or fabric_step_time_pattern"
         return
     before, after = cost["step_seconds_before"], cost["step_seconds_after"]
-    yield f"a step takes {after:.2f} s for {before:.2f} s ({cost['step_time_percent']:+d}%)"
+    yield f"a step takes {after:.2f} s instead of {before:.2f} s ({cost['step_time_percent']:+d}%)"
     if cost["hours_lost"] is not None:
         gpus = "" if cost["gpu_hours_lost"] is None else f", or {cost['gpu_hours_lost']:,} GPU-hours"
         yield f"{cost['hours_lost']:g} h are lost so far{gpus}"

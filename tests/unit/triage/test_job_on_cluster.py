@@ -107,7 +107,7 @@ def test_incident_1_from_inspectors_files_and_a_log_pattern(tmp_path):
     # 1.5 hours at 1.10/1.42 of the pace on 32 GPUs, and 13.5 hours of work left when it began.
     assert (cost["gpu_hours_lost"], cost["hours_to_complete"]) == (11, 21.9)
     assert answer["ruled_out"][0].startswith("NVLink")
-    assert "a step takes 1.42 s for 1.10 s (+29%)" in markdown.render(report)
+    assert "a step takes 1.42 s instead of 1.10 s (+29%)" in markdown.render(report)
 
 
 def test_without_a_step_time_only_the_bandwidth_is_costed(tmp_path):
