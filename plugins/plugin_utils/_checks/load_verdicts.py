@@ -32,6 +32,7 @@ from .load_wording import (
 )
 
 Nodes = Mapping[str, Node]
+_OF_A_PATH = ("slow_rail", "no_traffic", "slow_collective")  # An uplink can cause these too.
 
 
 def end_on(nodes: Nodes, host: str, rail: int | None = None, gpu: int | None = None) -> End:
@@ -130,8 +131,10 @@ def _at_host(
         summary += ", only when it " + ("sends" if (0 in roles) == (case.kind == "write_bw") else "receives")
     summary += NOT_EVERY_TIME * verdict.intermittent
     cause = "no_traffic" if shown.status == "broken" else _layer(analysis, test, verdict)
-    if cause in ("slow_rail", "no_traffic", "slow_collective") and test.may_be_its_uplinks(host):
+    if cause in _OF_A_PATH and test.may_be_its_uplinks(host):
         cause, summary = "slow_rail_or_route", f"{summary}; each partner was across the spines"
+    elif cause in _OF_A_PATH and test.may_be_its_routes(host):
+        cause, summary = "slow_rail_or_route", f"{summary}; their leaves are not known"
     yield replace(problem, cause=cause, summary=summary, ends=[end_on(nodes, host, case.rail)])
 
 
@@ -189,7 +192,8 @@ def _between_hosts(analysis: Analysis, test: Isolation, verdict: Verdict, proble
     if verdict.kind == "route" or (verdict.kind == "pair" and on_a_slow_route):
         units = {analysis.nodes[host]["unit"] for host in hosts}
         leaves = _suspect_leaves(analysis, sorted(filter(None, analysis.leaves_of(hosts, case.rail))))
-        group = next(iter(leaves), units.pop() if len(units) == 1 else None)
+        unit = units.pop() if len(units) == 1 else None
+        group = next(iter(leaves), unit or on_rail.removeprefix(" on ") or None)
         summary = problem.summary + "; each is good with other partners" * (verdict.kind == "route")
         ends = [known(switch=leaf) for leaf in leaves]
         return replace(problem, cause="slow_route", summary=summary, group=group, ends=ends)

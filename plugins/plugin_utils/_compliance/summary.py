@@ -168,10 +168,16 @@ def worst(records: Iterable[SeenFinding]) -> dict[str, SeenFinding]:
     return chosen
 
 
-def _weight(seen: SeenFinding) -> tuple[int, bool, bool]:
+def is_undecided(diagnosis: Diagnosis) -> bool:
+    """Its run saw too little to tell a node's own fault from a shared one."""
+    return diagnosis["shared"] and diagnosis["confidence"] == "low"
+
+
+def _weight(seen: SeenFinding) -> tuple[int, bool, bool, bool]:
     finding, diagnosis = seen["finding"], seen["diagnosis"]
     is_an_effect = diagnosis and diagnosis["cause"] != finding["cause"]
-    return severity(finding["status"]), not (diagnosis and diagnosis["shared"]), not is_an_effect
+    undecided, shared = (is_undecided(diagnosis), diagnosis["shared"]) if diagnosis else (False, False)
+    return severity(finding["status"]), undecided, not shared, not is_an_effect
 
 
 def tracked(seen: SeenFinding, measured: bool = True) -> Tracked:

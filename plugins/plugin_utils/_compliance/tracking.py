@@ -24,6 +24,7 @@ from .summary import (
     as_fixed,
     diagnoses_of,
     empty_summary,
+    is_undecided,
     runs_by_finding,
     subject,
     tracked,
@@ -122,7 +123,7 @@ def with_shared_causes(
     cause_of = {name: each for each in wider for name in each["findings"]}
     kept: dict[str, Diagnosis] = {}
     for each in diagnoses:
-        cause = None if each["shared"] else cause_of.get(each["findings"][0])
+        cause = None if each["shared"] and not is_undecided(each) else cause_of.get(each["findings"][0])
         cause = cause if cause and severity(cause["status"]) <= severity(each["status"]) else None
         now: Diagnosis = {**cause, "hosts": each["hosts"], "findings": each["findings"]} if cause else each
         kept[now["id"]] = joined(kept[now["id"]], now) if now["id"] in kept else now

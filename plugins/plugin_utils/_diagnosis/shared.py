@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from ...module_utils._text import short_host
 from .._checks.runner import Outcome
 from .._model.fabric.graph import Fabric
 from .._model.host_lists import host_list
 from .._node.causes import CAUSES
 from .._node.finding import End, Finding
-from .._node.wording import moment
+from .._node.wording import listed, moment
 from .finding_group import FindingGroup, Folds, folded, grouped, of
 
 _LEAST_LINKS = 4
@@ -24,7 +25,7 @@ def with_shared_causes(groups: list[FindingGroup], outcome: Outcome) -> list[Fin
     # A switch that is gone explains its links. Otherwise a node that lost most of its own comes first.
     lost_switches = partial(_switches, only_lost=True)
     rules = (_subnet_manager, lost_switches, _unnamed_leaves, _hosts, _switches, _racks, _same_moment)
-    for rule in (*rules, _unplaced_rails, _unknown_leaves, _bonded_leaves):
+    for rule in (*rules, _unplaced_rails, _unknown_leaves, _bonded_leaves, _silent_leaves):
         groups = folded(groups, rule(groups, outcome))
     return groups
 
@@ -145,6 +146,29 @@ def _unnamed_leaves(groups: list[FindingGroup], outcome: Outcome) -> Folds:
         if (is_lost or (not unit_size and len(group) >= _LEAST_LINKS)) and _together(group):
             place = f"the leaf of rail {rail} of {host_list(each.host for each in group)}"
             yield from _under("switch_lost" if is_lost else "switch_fault", place, group)
+
+
+def _silent_leaves(groups: list[FindingGroup], outcome: Outcome) -> Folds:
+    """With no neighbour in the run, a rail that is down may be on the switch that did not answer."""
+    fabric, norms = outcome.fabric, outcome.cabling.norms
+    switches, heard = (
+        fabric.evidence["switches"],
+        {short_host(fabric.names[guid]) for guid in fabric.names.keys() & fabric.present},
+    )
+    silent = [
+        each["host"] for each in switches if not each["facts"] and short_host(each["host"]) not in heard
+    ]
+    if not silent or not any(each["facts"] for each in switches):  # If none answers, it is the login.
+        return
+    for group in of(groups, "link_down"):
+        rail = _symptom(group.lead)[1]
+        if (
+            rail is not None
+            and not group.switches
+            and not (group.host in norms and rail in norms[group.host].leaves)
+        ):
+            place = f"rail {rail} of {group.host}, or {listed(silent, 3)}"
+            yield from _under("link_or_leaf_down", place, [group])
 
 
 def _unknown_leaves(groups: list[FindingGroup], outcome: Outcome) -> Folds:

@@ -56,7 +56,7 @@ _SETTINGS = (
 )
 _DEAD_LINKS = (
     *("link_down", "flapping_link", "nic_fault", "rail_missing", "switch_lost", "node_wide_links"),
-    *("partition_mismatch", "switch_mtu", "nic_mtu", "port_disabled", *_GIDS),
+    *("link_or_leaf_down", "partition_mismatch", "switch_mtu", "nic_mtu", "port_disabled", *_GIDS),
 )
 _DEAD_NODES = (
     "gpu_lost",

@@ -21,6 +21,7 @@ _TO_NARROW_DOWN = ("cuda_error", "node_restarted", "hardware_event", "lagging_ra
 _BY_HAND = (
     *("management_path", "node_down", "rack_fault", "no_subnet_manager", "port_not_configured"),
     *("switch_lost", "switch_fault", "uplink_missing", "fabric_split", "pause_storm_elsewhere"),
+    "link_or_leaf_down",
 )
 # What configure_fabric changes, or prints a switch's commands for.
 _CORRECTED = (

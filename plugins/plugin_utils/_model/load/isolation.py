@@ -196,6 +196,13 @@ class Isolation:
         own = [m for m in self.of[host] if m.bad and len(m.hosts) == 2 and m.other(host) not in self.culprits]
         return bool(own) and all(self._share_a_leaf(result) is False for result in own)
 
+    def may_be_its_routes(self, host: str) -> bool:
+        """Its leaves are not known, and it is always slow with some partners and never with others."""
+        results = [m for m in self.of[host] if len(m.hosts) == 2 and m.other(host) not in self.culprits]
+        bad, good = ({m.other(host) for m in results if m.bad is is_bad} for is_bad in (True, False))
+        unplaced = all(self._share_a_leaf(m) is None for m in results if m.bad)
+        return bool(bad and good) and bad.isdisjoint(good) and unplaced
+
     def _is_bad_only_with(self, witness: str, host: str) -> bool:
         return all(
             host in m.hosts or not self.culprits.isdisjoint(m.hosts) for m in self.of[witness] if m.bad

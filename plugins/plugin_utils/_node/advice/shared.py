@@ -24,6 +24,12 @@ CAUSES = [
         stops_work=True, shared=True,
     ),
     Cause(
+        "link_or_leaf_down", "A link or its leaf is down", "network",
+        "A switch did not answer, and it may be this rail's leaf, so do not drain yet. Check that switch's "
+        "power and console. Or run again with another node of the same leaf, which tells them apart.",
+        stops_work=True, confidence="low", shared=True,
+    ),
+    Cause(
         "switch_fault", "Many links of one switch are faulty", "network",
         "Read the switch's log, temperature and power supplies before you touch a cable. The nodes are not "
         "at fault, so do not drain them.",

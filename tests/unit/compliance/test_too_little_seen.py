@@ -1,0 +1,41 @@
+"""A run that cannot tell a node's fault from the fabric's must not have the node drained."""
+
+import pytest
+from support.campaign import Fleet
+from support.runs import Site
+from support.simulation import fault
+
+LEAF_OFF = fault("switch_off", switch="su1-l0")
+
+
+def answers(report):
+    return [(each["cause"], each["shared"]) for each in report["diagnoses"] if each["status"] == "fail"]
+
+
+def test_one_node_under_a_silent_leaf_is_not_blamed_until_more_is_known(tmp_path):
+    site = Site(tmp_path, link_layer="Ethernet")
+    alone = site.validate(LEAF_OFF, only=["su1-n1"], sweep=True)
+    assert answers(alone) == [("link_or_leaf_down", True)]
+    assert "rail 0 of su1-n1, or su1-l0" in alone["diagnoses"][0]["summary"]
+    assert answers(site.validate(LEAF_OFF, sweep=True)) == [("switch_lost", True)]
+    assert answers(site.validate(LEAF_OFF, only=["su1-n1"], sweep=True)) == [("switch_lost", True)]
+
+
+@pytest.mark.parametrize("only", [["su1-n2"], None])
+def test_a_dead_cable_to_a_leaf_that_answers_is_the_nodes(tmp_path, only):
+    report = Site(tmp_path, link_layer="Ethernet").validate(fault("link_down", rail=0), only=only, sweep=True)
+    assert answers(report) == [("link_down", False)]
+
+
+def test_a_slow_uplink_is_no_nodes_fault_where_the_leaves_are_not_known():
+    fleet, seen = (
+        Fleet(fault("slow_route", switch="su2-l3", port=33, share=0.3), nodes="su[1-3]-n[1-4]"),
+        set(),
+    )
+    for node in fleet.nodes:
+        node["unit"], node["rails"] = "", [rail | {"leaf": None} for rail in node["rails"]]
+    for seed in range(6):
+        fleet.cluster.chance.seed(seed)
+        fleet.nodes.append(fleet.nodes.pop(seed))
+        seen |= {*answers(fleet.measure(benchmarks=["perftest"]).report())}
+    assert seen == {("slow_route", True), ("slow_rail_or_route", True)}
