@@ -74,6 +74,13 @@ def parse(text: str) -> list[Run]:
     return runs
 
 
+def ran_alone(run: Run) -> bool:
+    """Bus bandwidth counts what crosses between ranks, so only a lone rank has none while data moves."""
+    readings = [row["out_of_place"] for row in run["rows"]]
+    moved = any(each["algbw"] >= 1 for each in readings)
+    return run["ranks"] == 1 or (not run["ranks"] and moved and not any(each["busbw"] for each in readings))
+
+
 def _run(lines: list[str]) -> Run:
     text = "\n".join(lines)
 

@@ -46,6 +46,8 @@ _WARNING = re.compile(r"(?<!NCCL )\bWARN(?:ING)?\b|Warning: |\bW\d{3,4} \d\d:|\[
 _SAME_INCIDENT_SECONDS = 600
 _RANK_IN_NAME = re.compile(r"rank[-_.=]?(\d{1,7})(?!\d)", re.A | re.I)
 
+_Details = Callable[[], dict[str, str]]  # From the lines around, which are read only where they matter.
+
 
 def shape_of(lines: bytes) -> bytes:
     """Without their numbers, except the one that tells a flush from a cause."""
@@ -105,7 +107,7 @@ class LogEvents:
         return self._left.get(shape_of(line), 1) > 0
 
     def add(
-        self, raw: bytes, line: str, number: int, role: Role | None, reason: Callable[[], dict[str, str]]
+        self, raw: bytes, line: str, number: int, role: Role | None, reason: _Details, crash: _Details
     ) -> None:
         shape, before = shape_of(raw), len(self._found)
         if len(self._left) > _MOST_SHAPES:
@@ -123,6 +125,8 @@ class LogEvents:
                     found = self._event(entry, each, line, number, role)
                     if entry.wrapper and self._kinds[entry.kind] < _MOST_WITH_TEXT:
                         found.event["details"].update(reason())
+                    if found.event["kind"] == "killed" and self._kinds["killed"] < _MOST_WITH_TEXT:
+                        found.event["details"].update(crash())
                     self._keep(found, shape)
         # One shape holds every Xid, and both no errors of amdgpu's and many.
         news = len(self._found) > before or not kinds.isdisjoint(_OF_A_DRIVER)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...module_utils._tools import nccl_log
 from . import records
+from .backtraces import crash_below
 from .calls import Calls
 from .dump_files import is_dump, is_pickle
 from .dump_reader import DumpReader, rank_in
@@ -262,9 +263,11 @@ class _Reader:
                 self.events.in_traceback |= 0 <= traceback < start
                 number, counted = number + block.count(b"\n", counted, start), start
                 text = records.line_at(block, start, lines[start])
-                self.events.add(
-                    line, text, number, roles.get(start), partial(reason_above, block, start, number)
+                reason, crash = (
+                    partial(reason_above, block, start, number),
+                    partial(crash_below, block, start),
                 )
+                self.events.add(line, text, number, roles.get(start), reason, crash)
                 whole = block[block.rfind(b"\n", 0, start) + 1 : block.find(b"\n", start)]
                 wanted.add(hash(shape_of(whole)))
         self.events.in_traceback |= traceback >= 0

@@ -14,9 +14,11 @@ from .._node.causes import CAUSES
 from .._node.finding import End
 from .._node.wording import listed
 from .amd_terms import in_amds_terms, on_amd
+from .backtraces import PARTS
 from .case import JobCase
-from .catalogue.launchers import BUS_ERROR, SIGNALS
+from .catalogue.launchers import BUS_ERROR, SEGFAULT, SIGNALS
 from .first_cause import drivers_cause
+from .reasons import NEAR_LINES
 from .signatures import CAUSE_KINDS, how_it_ended
 from .symptoms import OF_A_SOCKET
 from .timed_events import TimedEvent, is_near
@@ -93,6 +95,7 @@ _BLOCKED = (
     "on the node's PCIe bridges, and then check the IOMMU and nvidia-peermem. If it does not, the job freed "
     "a buffer that was in use, or NCCL's plugin does not fit its version."
 )
+_ON_ONE_NODE = "If it is always the same node, and the job works on other nodes, the node is at fault."
 _ADDRESSES_OF_NO_PEER = {
     r"172\.17\.0\.\d+": "is on Docker's bridge, docker0",
     r"192\.168\.122\.1": "is that of libvirt's bridge, virbr0",
@@ -274,11 +277,33 @@ def _link_drop(_: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Readi
     return plain._replace(words=f"the link went down, according to the {roots[0].event['source']}")
 
 
-def _killed(_: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
-    how = how_it_ended(roots[0].event["details"])
-    if how in BUS_ERROR:
-        return plain._replace(cause="bus_error")
-    return plain._replace(advice=next((advice for names, advice in SIGNALS.items() if how in names), None))
+def _killed(case: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:
+    """By its signal, its backtrace, and what failed on its node just before."""
+    first = roots[0]
+    how = how_it_ended(first.event["details"])
+    advice = next((advice for names, advice in SIGNALS.items() if how in names), None)
+    found = plain._replace(cause="bus_error") if how in BUS_ERROR else plain._replace(advice=advice)
+    if how not in (*BUS_ERROR, *SEGFAULT):
+        return found
+    crash = next((each.event["details"] for each in roots if "frame" in each.event["details"]), {})
+    name, otherwise = crash.get("crashed_in", ""), found.advice or CAUSES[found.cause].next_step
+    part = PARTS.get(name)
+    words = f"{who(roots)} crashed in {part.words}" if part else found.words
+    lacked_memory = any(
+        each.kind == "transport_shared_memory"
+        and each.host in (None, first.host)
+        and each.event["file"] == first.event["file"]
+        and 0 < first.event["line"] - each.event["line"] <= NEAR_LINES
+        for each in case.logged
+    )
+    if name == "shared_memory" or (lacked_memory and (not crash or name in ("ucx", "mpi"))):
+        words += ", after shared memory could not be allocated" * lacked_memory
+        return Reading("bus_error", words, found.ends, PARTS["shared_memory"].advice)
+    if not crash:
+        return found
+    # SIGBUS is about the memory, whichever library touched it.
+    step = f"{part.advice} {_ON_ONE_NODE}" if part and how in SEGFAULT else otherwise
+    return found._replace(words=words, advice=f"Its backtrace leads to {crash['frame']}. {step}")
 
 
 def _exception(case: JobCase, roots: Sequence[TimedEvent], plain: Reading) -> Reading:

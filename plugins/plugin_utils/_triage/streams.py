@@ -20,7 +20,7 @@ LOGS = "the job's logs"
 _MOST_PROBLEMS = 5
 _MOST_LINES, _LONGEST_LINE = 40, 2000
 _MOST_BYTES = 10e9
-_NOT_ONLY_OF_JOBS = ("xid", "amdgpu", "host_oom", "closed", "no_ssh")
+_NOT_ONLY_OF_JOBS = ("xid", "amdgpu", "host_oom", "closed", "no_ssh", "no_sshd")
 _COMMAND = ("ansible-playbook", "-i", "INVENTORY", "railcheck.fabric.PLAYBOOK")
 _OF_A_JOB = re.compile(
     rb"[NR]CCL (?:INFO|WARN|version|[Ee]rror)|nccl\w+Error|\[rank\d|Traceback \(most recent|ProcessGroup"
@@ -28,6 +28,7 @@ _OF_A_JOB = re.compile(
     rb"|ray\.exceptions|terminate called|Test (?:NCCL|CUDA|HIP) failure"
     rb"|Detected kernel version|lost communication with a remote|MPI_ABORT"
     rb"|UCX +(?:ERROR|WARN)|PMIX ERROR|Open MPI|nvshmem|DeepEP|\[(?:launch|runner)\.py:\d"
+    rb"|SHARP coll | unique id \d+\] ERROR |ERROR (?:sharp_|collect_ports_data|No Aggregation Manager)"
     rb"|pynccl|vLLM is using nccl|GLOBAL_RANK: \d|backend[ =]nccl|\[INFO\] \[comm\.py|external/xla/"
     rb"|(?i:\b(?:epoch|step|iter(?:ation)?)\b[ :=\[]{1,3}\d[\s\S]{0,200}?\bloss\w{0,12}'?[ :=]{1,3}\d)"
     rb"|(?i:\bloss['\"]?[ :=]{1,3}\d.{0,200}?\b(?:epoch|step|iter(?:ation)?|lr)['\"]?[ :=]{1,3}\d)"

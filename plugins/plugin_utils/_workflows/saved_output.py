@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import cast
 
 from ...module_utils._probe import Gap
+from ...module_utils._text import UnreadableOutput
+from ...module_utils._tools import nccl_tests
 from .._checks.load_verdicts import judge_result
 from .._checks.load_wording import has_collapsed, result
 from .._checks.nccl_log import log_problems
@@ -92,7 +94,22 @@ def _separate_copies(text: str) -> Problem | None:
             hosts = listed(sorted({host for _, host in firsts}))
             summary = f"{len(firsts)} processes on {hosts} each ran as rank 0, so MPI did not join them"
             return fail("separate_copies", summary, 1, len(firsts))
+    for lone in lone_runs(text):
+        sizes = [row["bytes"] for row in lone["rows"]]
+        if not lone["ranks"] and len(set(sizes)) < len(sizes):
+            summary = "no row has any bus bandwidth and sizes repeat, as when each process runs as one rank"
+            return fail("separate_copies", summary, "bus bandwidth", "none")
     return None
+
+
+def lone_runs(text: str) -> list[nccl_tests.Run]:
+    """The runs of nccl-tests, if each had one rank and nothing worse to tell."""
+    try:
+        runs = nccl_tests.parse(text)
+    except UnreadableOutput:
+        return []
+    fit = (nccl_tests.ran_alone(run) and not (run["error"] or run["wrong_values"]) for run in runs)
+    return runs if all(fit) else []
 
 
 def _with_its_reason(result: Problem | Good | None, text: str) -> Problem | Good | None:

@@ -197,7 +197,7 @@ TOOLS = {
     "nccl_conf": Tool(r"\A(?:[ \t]*(?:#.*)?\n)*NCCL_\w+=\S*$", nccl_conf.parse),
     "nccl_log": Tool(r" NCCL (?:INFO|WARN) ", nccl_log.parse),
     "nccl_tests": Tool(
-        r"# nThread \d|# +size +count +type|# Avg bus bandwidth|# nccl-tests version"
+        r"# nThread \d|# +size +count +type|# Avg bus bandwidth *:|# nccl-tests version"
         r"|# Collective test starting",
         nccl_tests.parse,
         saved_trials.from_nccl_tests,

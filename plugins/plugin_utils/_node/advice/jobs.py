@@ -16,8 +16,9 @@ CAUSES = [
     ),
     FleetCause(
         "collective_mismatch", "Ranks disagree on a collective", "application",
-        "Look for a branch that only some ranks take. TORCH_DISTRIBUTED_DEBUG=DETAIL names the first call "
-        "that differs.",
+        "Look for a branch that only some ranks take: TORCH_DISTRIBUTED_DEBUG=DETAIL names the first call "
+        "that differs. If none does, the nodes' environments may differ: compare env | grep NCCL, "
+        "/etc/nccl.conf, pip freeze and the job's code and arguments on each.",
     ),
     FleetCause(
         "process_exit", "A rank ended first", "application",
@@ -204,7 +205,9 @@ CAUSES = [
     ),
     FleetCause(
         "sharp_unavailable", "SHARP is not available", "config",
-        "Start the aggregation manager, or unset NCCL_COLLNET_ENABLE. The job runs without it.",
+        "The fabric does not offer SHARP, sharp_am is not running or has no resources left, or SHARP refuses "
+        "the port, as it may where the subnet manager runs. Test each port with sharp_hello -d DEVICE:1, or "
+        "unset NCCL_COLLNET_ENABLE: jobs run without it.",
     ),
     FleetCause(
         "node_differs", "A node differs from the job's others", "unknown",

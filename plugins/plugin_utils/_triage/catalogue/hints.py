@@ -107,6 +107,19 @@ HINTS = [
         "name to /etc/hosts.",
     ),
     Hint(
+        "numeric_name", r"(?:network address(?:es)? of|connect to) \([1-9]\d{0,9}, \d+\)",
+        "the master's host name is all digits",
+        "Such a name is read as an IPv4 address, and never looked up. Give MASTER_ADDR or --rdzv-endpoint "
+        "the node's real address, and --local-addr too, or give the host a name with a letter in it.",
+    ),
+    Hint(
+        "no_hostfile", r"Unable to find hostfile, will proceed",
+        "DeepSpeed found no hostfile, and started ranks only on this node",
+        "That is right for a job on one node. On several, these ranks wait for others that never start: pass "
+        "--hostfile, or start the ranks on each node with srun or torchrun.",
+        beside=r"rendezvous|TCPStore|client socket", unless=_CONNECTED,
+    ),
+    Hint(
         "master_unreachable",
         r"client socket has failed to connect to [^\n]{0,200}(?:No route|unreachable|timed out)",
         "a rank has no path to the master",

@@ -93,9 +93,21 @@ ENTRIES = [
         ],
         "could not log in to another node", "job_environment",
         advice="The launcher needs SSH without a password or a question to every node, and DeepSpeed needs "
-        "pdsh. Test it with ssh -o BatchMode=yes NODE true. In a container, check the port, or start the "
-        "ranks with srun or torchrun.",
+        "pdsh. Test it with ssh -o BatchMode=yes NODE true. In a container, check that sshd runs and on "
+        "which port, or start the ranks with srun or torchrun.",
         survivable=True, blames_reporter=False,
+    ),
+    Entry(
+        "no_sshd", "the launcher",
+        [
+            r"\bsshd: (?:No such file|(?:command )?not found|no hostkeys available|unrecognized service)",
+            r"\bssh: (?:(?:command )?not found|unrecognized service)", r"Missing privilege separation dir",
+        ],
+        "lacks a working ssh or sshd", "job_environment",
+        advice="mpirun and pdsh start the ranks over SSH. Install OpenSSH's client and server in the image, "
+        "run ssh-keygen -A, and create /run/sshd. Test it with ssh -o BatchMode=yes NODE true, or start the "
+        "ranks with srun or torchrun.",
+        survivable=True,
     ),
     Entry(
         "not_granted", "Slurm",
@@ -201,6 +213,7 @@ ENTRIES = [
 # How launchers write a signal, and what it means for the process that got it first.
 CLEARED_AWAY = ("134", "-6", "143", "-15", "Aborted", "Terminated", "SIGABRT", "SIGTERM")
 BUS_ERROR = ("-7", "135", "Bus", "SIGBUS")
+SEGFAULT = ("-11", "139", "Segmentation", "SIGSEGV")
 SIGNALS = {
     ("-9", "137", "Killed", "SIGKILL"):
         "SIGKILL comes from outside: most often from the kernel, when the node or the container is out of "
@@ -208,7 +221,7 @@ SIGNALS = {
     ("-4", "132", "Illegal", "SIGILL"):
         "A library was built for a newer CPU. Compare the flags in lscpu, such as avx2 and avx512f, with the "
         "node on which it was built, and build it again here.",
-    ("-11", "139", "Segmentation", "SIGSEGV"):
+    SEGFAULT:
         "Native code crashed in that rank, often in a library that was built for another version of "
         "PyTorch, CUDA or NCCL. PYTHONFAULTHANDLER=1 or a core file shows which. If it is always the same "
         "node, and the job works on other nodes, the node is at fault.",

@@ -126,6 +126,18 @@ ENTRIES = [
         survivable=True,
     ),
     Entry(
+        "transport_shared_memory", "shared memory",
+        [
+            r"ERROR +(?:mm_iface f|[Ff])ailed to (?:allocate receive FIFO|get (?:MM )?receive desc)",
+            r"Please check that /dev/shm or ", r"not enough space for /dev/shm",
+            r"ERROR +shmget\(.{0,200}No space left",
+        ],
+        "could not allocate shared memory for UCX or MPI", "shared_memory_full",
+        advice="Run df /dev/shm inside the job, and give the container --shm-size, --ipc=host or an emptyDir "
+        "in memory. If it has room, compare ipcs -u with ipcs -l.",
+        survivable=True,
+    ),
+    Entry(
         "ucx_retries", "UCX",
         [r"Transport retry count exceeded on (?P<device>[\w.-]+)", r"UD endpoint .{0,120}unhandled timeout"],
         "got no answer from a peer's adapter", "rdma_error", Tier.TRANSFER,

@@ -263,7 +263,12 @@ ENTRIES = [
         "Add the setting that the message names. Without it, RCCL can hang.", survivable=True,
     ),
     Entry(
-        "sharp", "SHARP", [r"SHARP coll init error", r"Cannot initialize CollNet", r"sharp_create_job"],
+        "sharp", "SHARP",
+        [
+            r"SHARP coll init error", r"Cannot initialize CollNet", r"sharp_create_job",
+            # Only its set-up. An error of SHARP's in a collective is no mere lack of it.
+            r"ERROR collect_ports_data", r"ERROR sharp_get_(?:local|job)_data", r"No Aggregation Manager",
+        ],
     ),
 ]  # fmt: skip
 

@@ -52,7 +52,8 @@ ENTRIES = [
         "found that ranks pass tensors of different sizes", "collective_mismatch", Tier.CALL,
         "Either the ranks are in the same call with different shapes, as with a shorter last batch or "
         "sequences that are not padded, or only some of them took a branch and they are in different calls. "
-        "TORCH_DISTRIBUTED_DEBUG=DETAIL prints each rank's call and shapes.",
+        "TORCH_DISTRIBUTED_DEBUG=DETAIL prints each rank's call and shapes. If the code is right, compare "
+        "the job's arguments, environment and versions on the nodes.",
         of_the_job_itself=True, blames_reporter=False,
     ),
     Entry(

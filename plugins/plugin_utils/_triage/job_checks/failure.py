@@ -173,7 +173,7 @@ def errors(case: JobCase) -> Results:
     for kind in dict.fromkeys(each.kind for each in survived if each.kind not in _VAGUE):
         yield _problem(case, [each for each in survived if each.kind == kind][:1], "warn")
     if sharp := [each for each in case.logged if each.kind == "sharp"]:
-        yield warn("sharp_unavailable", f"NCCL went on without SHARP: {quoted(sharp[0])}", "SHARP", "none")
+        yield warn("sharp_unavailable", f"the job could not use SHARP: {quoted(sharp[0])}", "SHARP", "none")
     others = loose_ends(case)
     for number, each in enumerate(others):
         text = each.event["text"]

@@ -41,7 +41,29 @@ _HEADINGS = [
     ),
     _Heading("ethtool_counters", r"[rt]x_\w+_phy: \d", "NIC statistics:"),
     _Heading("nvlink_status", r"Link 0: (?:[\d.]+ GB/s|<inactive>)", "GPU {}: (UUID: unknown)"),
+    _Heading(
+        "nccl_tests",
+        r"\d+ +\d+ +[a-z]\w* +(?:[a-z]+ +)?(?:-?\d+ +)?"
+        r"(?:(?:\d[\d.e+]* +){3}(?:N/A|\d[\d.e+-]*)(?: +|$)){2}$",
+        "# size count type time algbw busbw #wrong time algbw busbw #wrong",
+    ),
 ]
+# Markdown takes the # of these lines for a heading, and a copy of the page lacks it.
+_UNMARKED = re.compile(
+    r" *(?:nThread \d+ nGpus |Rank +\d+ .{0,20}Pid +\d+ on |size +count +type .*busbw"
+    r"|(?:Out of bounds values|Avg bus bandwidth) *: |Collective test (?:starting|concluded): )"
+)
+
+
+def with_its_marks(piece: Output) -> Output:
+    """The lines of nccl-tests get back their #, if its header has lost it."""
+    if len(piece.lines) > _MOST_LINES or not re.search(r"(?m)^ *size +count +type ", piece.text):
+        return piece
+    lines = [
+        line._replace(text=f"# {line.text.lstrip()}") if _UNMARKED.match(line.text[:300]) else line
+        for line in piece.lines
+    ]
+    return piece if lines == piece.lines else replace(piece, lines=lines)
 
 
 def with_its_headings(piece: Output) -> Output:

@@ -14,7 +14,7 @@ from ..._node.grouping import group_by
 from ..._triage.streams import kind_of
 from ..tools import TOOLS
 from . import small_tools
-from .fragments import with_its_headings
+from .fragments import with_its_headings, with_its_marks
 from .readers import READERS, programs
 from .shown import Line, Output
 
@@ -181,6 +181,7 @@ def _signatures(piece: Output) -> list[tuple[int, str]]:
 
 def outputs_in(piece: Output) -> Iterator[Output]:
     """Cut again wherever another tool begins, or the same one starts over. Unknown text has no tool."""
+    piece = with_its_marks(piece)
     runs = [next(run) for _, run in groupby(_signatures(piece), key=lambda each: each[1])]
     if {name for _, name in runs} <= {"kernel_log"} and re.search(small_tools.UNIT, piece.text, re.M):
         yield replace(

@@ -11,7 +11,7 @@ from ..._model.errors import InputError
 from ..._model.load.saved_trials import Conditions
 from ..._node.registry import Problem, left_out, problems_in, unknown
 from ..._triage import hints
-from ..saved_output import judged_trials
+from ..saved_output import judged_trials, lone_runs
 from . import small_tools
 from .shown import NO_NAME, Output, Place, Shown
 
@@ -43,6 +43,10 @@ _IF_IT_STOPS = {
     "NCCL_SOCKET_IFNAME, MPI's interface and the firewall. If it runs with NCCL_IB_DISABLE=1, test the "
     "adapters with ib_write_bw, and check NCCL_IB_HCA and the GID.",
 }
+_FOR_SEVERAL_RANKS = (
+    "One rank only copies within its GPU. Give -g the number of GPUs, or start a process for each with "
+    "mpirun or srun. If you did, build nccl-tests with MPI=1, and start it with that MPI's own launcher."
+)
 _DID_NOT_RUN = r"busy or unavailable|no kernel image|not yet initialized|driver version is insufficient"
 _TO_LET_DCGM_RUN = (
     "The test did not get to run. Another process holds the GPU, Fabric Manager is not running, or this "
@@ -103,6 +107,9 @@ def judge(shown: Shown, output: Output, job_failed: bool, others: Sequence[Outpu
 def _of_a_paste(shown: Shown, problem: Problem, output: Output, inside_a_node: bool) -> Problem:
     aspect = f"{problem.aspect}:{output.file}:{output.lines[0].number}"
     problem = _named_as_it_ran(problem, output)
+    if problem.cause == "benchmark_failed" and any(run["rows"] for run in lone_runs(output.text)):
+        summary = "nccl-tests ran with one rank, so nothing crossed between GPUs"
+        return replace(problem, summary=summary, aspect=aspect, next_step=_FOR_SEVERAL_RANKS)
     if re.search(r"(?:output|sweep) ends before", problem.summary):
         step = shown.titled(*_where_it_stops(output)) if output.tool in _IF_IT_STOPS else None
         return unknown("the test's result", problem.summary, required=True, aspect=aspect, next_step=step)

@@ -1,0 +1,92 @@
+"""Where a process crashed, by the native backtrace that it printed below the signal."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ...module_utils._text import quoted
+from .processes import task_of
+from .records import text_of
+
+_NEAR_BYTES, _NEAR_LINES, _LONGEST_LINE = 16_384, 40, 1000
+_SIGNAL = r"Caught signal \d|\] Signal: "
+_PROCESS = r"\[([\w.-]{1,64}:\d+)[] :]"
+# As UCX prints a frame, with and without debugging symbols, and as Open MPI does.
+_FRAME = r"(?:^|[\s\[])(\d{1,3})\]? +(0x[0-9a-f]+ \S+\(\).*|\S+(?:\(\S*\) ?|\[0x\w+\]).*)"
+# The signal's handler, and what every library calls. UCX handles the crashes of other code too.
+_OF_NOBODY = (
+    r"\blib(?:c|pthread|ucs|stdc\+\+|gcc_s)[.-]|\bucs_"
+    r"|\b_*(?:mem(?:cpy|move|set|cmp)|str(?:len|n?cmp|n?cpy)|sigaction|restore_rt)[_(]"
+    r"|\b(?:killpg|funlockfile|_L_unlock\w*)\(|linux-vdso"
+)
+
+
+class Part(NamedTuple):
+    frames: str
+    words: str
+    advice: str
+
+
+# The first that fits decides. The keys are stored in job.json.
+PARTS = {
+    "shared_memory": Part(
+        r"uct_(?:mm|posix|sysv)_|btl_(?:vader|sm)|(?:opal|mca)_shmem|ncclShm|\bshm(?:Open|Setup|Send|Recv)"
+        r"|MPIDI_POSIX|MPIDU_(?:Init_)?shm|\bsmr_",
+        "a shared-memory transport",
+        "/dev/shm is usually too small or full: run df /dev/shm inside the job, and give the container "
+        "--shm-size, --ipc=host or an emptyDir in memory. If it has room, update the transport.",
+    ),
+    "plugin": Part(
+        r"lib[nr]ccl-net|nccl_(?:net_)?ofi|libfabric|libsharp",
+        "a network plugin",
+        "The plugin may not fit this NCCL or its own libraries. If the job runs with NCCL_NET_PLUGIN=none, "
+        "install a release that was built for them.",
+    ),
+    "verbs": Part(
+        r"libibverbs|libmlx5|libefa|\bibv_",
+        "the RDMA libraries",
+        "rdma-core and its providers may be of different releases, or the caller passed what it had freed. "
+        "Run ib_write_bw in the job's environment. If that works, try another release of the caller.",
+    ),
+    "ucx": Part(
+        r"libuc[ptm]\b|\buc[ptm]_",
+        "UCX",
+        "The nodes load different UCX versions, or one of its transports could not start, as when /dev/shm "
+        "is too small. Compare ucx_info -v on the nodes, and run df /dev/shm inside the job. If both are "
+        "fine, try UCX_TLS=tcp,self.",
+    ),
+    "nccl": Part(
+        r"lib[nr]ccl\.|\bnccl[A-Z]",
+        "the collective library",
+        "The nodes load different versions of it, this release has a bug, or the job used a communicator "
+        "that it had destroyed. Compare the versions that NCCL_DEBUG=INFO prints, and try a newer one. If "
+        "nccl-tests passes on the same nodes, look at the job.",
+    ),
+    "mpi": Part(
+        r"libmpi|libopen-(?:pal|rte)|libpmix|libhcoll|\bmca_\w+",
+        "MPI",
+        "The program may have been built with another MPI than it loads or was started with. Compare ldd of "
+        "the program with which mpirun on each node. If they fit, check the buffers that the job passes.",
+    ),
+}
+
+
+def crash_below(block: bytes, start: int) -> dict[str, str]:
+    """Details for the signal on the line at `start`. Only the innermost frame with an owner counts."""
+    raw = block[start : start + _NEAR_BYTES].split(b"\n")[:_NEAR_LINES]
+    own, *below = (text_of(line[:_LONGEST_LINE]) for line in raw)
+    if not re.search(_SIGNAL, own):
+        return {}
+    process, expected = re.findall(_PROCESS, own)[-1:], 0
+    for line in below:
+        if task_of(line) != task_of(own) or re.findall(_PROCESS, line)[-1:] not in ([], process):
+            continue
+        if frame := re.search(_FRAME, line):
+            if int(frame[1]) != expected:  # Several processes' frames are mixed, or some are missing.
+                break
+            expected += 1
+            if not re.search(_OF_NOBODY, frame[2]):
+                part = next((name for name, each in PARTS.items() if re.search(each.frames, frame[2])), "")
+                return {"crashed_in": part, "frame": quoted(frame[2], 160)}
+    return {}
