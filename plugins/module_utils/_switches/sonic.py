@@ -226,7 +226,8 @@ class Sonic(Linux):
         shown = _OF_EVERY_PORT & {name for sample in (*before.values(), *after.values()) for name in sample}
         for port in live:
             note_unknown_qos(probe, port, self.tool)
-            if lacking := shown - (before[port["name"]].keys() & after[port["name"]].keys()):
+            wanted = shown | ({"rx_pause", "tx_pause"} if port["pfc_priorities"] else set())
+            if lacking := wanted - (before[port["name"]].keys() & after[port["name"]].keys()):
                 problem = NotRead("garbled", f"the counter tools left out: {', '.join(sorted(lacking))}")
                 probe.note("counters", problem, port["name"])
             port["counters"] = Counters(

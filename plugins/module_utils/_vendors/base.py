@@ -117,6 +117,7 @@ class NicVendor(Vendor):
     has_gids: bool = False  # Its Ethernet ports are RoCE, with GIDs and QoS.
     counters: Mapping[str, Meaning] = field(default_factory=dict)  # Its own, in sysfs.
     ethernet_counters: Mapping[str, Meaning] = field(default_factory=dict)  # In `ethtool -S`.
+    shown_together: Sequence[str] = ()  # There too. A driver that has one of these has them all.
     traffic: TrafficCounters = field(default_factory=TrafficCounters)
     also_gathered: Sequence[str] = ()  # Of `ethtool -S`, for sites' own rules.
     # Its bytes sent, bytes received and packets sent, for a driver that lacks InfiniBand's own counters.

@@ -71,6 +71,7 @@ NIC = NicVendor(
         "rsfec_uncorrectable_word": "bad_frames",
         "number_of_link_down_events": "phy_drops",
     },
+    shown_together=["frames_rx_bad_fcs", "rx_pripause_7_1us_count", "tx_pripause_7_1us_count"],
     traffic=TrafficCounters(
         pause_frames="frames_[rt]x_pripause",
         paused_microseconds=[*(f"rx_pripause_{n}_1us_count" for n in PRIORITIES), "rx_pause_1us_count"],

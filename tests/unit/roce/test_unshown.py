@@ -1,5 +1,6 @@
 """What a NIC or a switch does not show is said, and is a gap if it should have shown it."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -45,10 +46,24 @@ def test_a_switchs_output_that_ends_early_is_a_gap(monkeypatch, system, command,
     assert report["verdict"] == "incomplete" and topic in gaps(report)
 
 
+@pytest.mark.parametrize("table", ["Port Rx", "Port Tx"])
+def test_sonic_without_counts_of_pauses_is_a_gap(monkeypatch, table):
+    def run(self, argv, seconds, whole=SimulatedSwitch.run):
+        ran = whole(self, argv, seconds)
+        above, heading, rows = ran.stdout.partition(table)
+        return replace(ran, stdout=above + heading + re.sub(r"(?<= )[\d,]+(?=\s)", "N/A", rows))
+
+    monkeypatch.setattr(SimulatedSwitch, "run", run)
+    report = validate_fabric(switch_system="sonic", **SHAPE)
+    assert report["verdict"] == "incomplete" and "tx_pause" in str(report["findings"])
+
+
 @pytest.mark.parametrize(
     ("nic", "command", "before", "topic"),
     [
         ("nvidia", "mlnx_qos", "tc: 2", "the NIC's rate limits"),
+        ("nvidia", "ethtool -S", "rx_symbol_err_phy", "some counters"),
+        ("pensando", "ethtool -S", "rx_pripause_0", "some counters"),
         ("broadcom", "ethtool -m", "Laser rx power high", "some optics"),
         ("broadcom", "ethtool -S", "tx_pfc_ena_frames_pri3", "some counters"),
         ("pensando", "ethtool -S", "tx_pripause_3", "some counters"),
@@ -63,12 +78,8 @@ def test_a_nics_output_that_ends_early_is_a_gap(monkeypatch, nic, command, befor
 
 
 def test_a_nic_that_lacks_a_counter_of_its_neighbours_is_a_gap(monkeypatch):
-    cut(
-        monkeypatch,
-        SimulatedMachine,
-        f"-S {cluster(**SHAPE).nodes['su1-n1'].rail(1).interface}",
-        "rx_symbol_err",
-    )
+    interface = cluster(**SHAPE).nodes["su1-n1"].rail(1).interface
+    cut(monkeypatch, SimulatedMachine, f"-S {interface}", "tx_pause_storm_error")
     report = validate_fabric(**SHAPE)
     assert (report["verdict"], gaps(report)) == ("incomplete", {"some counters"})
 

@@ -154,16 +154,17 @@ def _left_out(node: Node) -> dict[str, list[str]]:
 
 @cache
 def _lacking(vendor: NicVendor, own: frozenset[str], alike: frozenset[frozenset[str]]) -> list[str]:
-    """What the node's other NICs of its kind count, and the other direction of its own pauses."""
+    """What the node's other NICs of its kind count, and what always comes with a counter that it has."""
     traffic = vendor.traffic
     fixed = (*vendor.ethernet_counters, traffic.pause_storms, traffic.pause_storm_warnings)
     wanted = {name for name in fixed if any(name in each for each in alike)}
     frames = zip(traffic.pauses_received, traffic.pauses_sent)
-    for pair in (
+    for group in (
+        vendor.shown_together,
         *zip(traffic.paused_microseconds, traffic.pausing_microseconds),
         *(pair for pair in frames if re.fullmatch(traffic.pause_frames, pair[0])),
     ):
-        wanted.update(() if own.isdisjoint(pair) else pair)
+        wanted.update(() if own.isdisjoint(group) else group)
     return sorted(wanted - own)
 
 
@@ -171,7 +172,7 @@ def _lacking(vendor: NicVendor, own: frozenset[str], alike: frozenset[frozenset[
 def readable(node: Node, port: Port) -> Results:
     """The error counters could be read twice, and nobody cleared them in between. Otherwise the run is
     incomplete, as it is for a NIC whose maker railcheck does not support, or one that lacks a counter which
-    the node's other NICs of its kind have."""
+    its driver always has, or the node's other NICs of its kind have."""
     states = [(r.name, r.in_run.state) for r in readings(node, port)]
     unreadable = [name for name, state in states if state == "unreadable"]
     reset = [name for name, state in states if state == "reset"]
