@@ -128,3 +128,34 @@ def test_the_rails_driver_is_compared_where_storage_cards_outnumber_them():
     evidence[1]["facts"]["host"]["rdma_drivers"]["ionic"] = "1.0"
     drifts = (each for each in report_on(evidence)["findings"] if each["cause"] == "version_drift")
     assert [(each["host"], each["observed"]) for each in drifts] == [("su1-n2", "1.0")]
+
+
+@pytest.mark.parametrize(
+    ("system", "command", "table"),
+    [
+        (
+            "sonic",
+            "pfcwd stats",
+            "      QUEUE    STATUS    STORM DETECTED/RESTORED\n"
+            "-----------  --------  -------------------------\n"
+            "Ethernet8:3   stormed                        1/0\n",
+        ),
+        (
+            "cumulus",
+            "swp2 qos pfc-watchdog",
+            "\n    traffic-class  status    deadlock-count\n"
+            "    -------------  --------  --------------\n"
+            "    3              DEADLOCK  1\n",
+        ),
+    ],
+)
+def test_a_queue_that_the_watchdog_has_stopped_names_its_nic(monkeypatch, system, command, table):
+    def run(self, argv, seconds, whole=SimulatedSwitch.run):
+        ran = whole(self, argv, seconds)
+        if command not in " ".join(argv):
+            return ran
+        return replace(ran, stdout=ran.stdout * (system == "cumulus") + table)
+
+    monkeypatch.setattr(SimulatedSwitch, "run", run)
+    storms = [f for f in validate_fabric(switch_system=system, **SHAPE)["findings"] if f["status"] == "fail"]
+    assert {(f["cause"], f["host"]) for f in storms} == {("pause_storm", "su1-n2")}
