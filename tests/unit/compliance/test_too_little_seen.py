@@ -39,3 +39,12 @@ def test_a_slow_uplink_is_no_nodes_fault_where_the_leaves_are_not_known():
         fleet.nodes.append(fleet.nodes.pop(seed))
         seen |= {*answers(fleet.measure(benchmarks=["perftest"]).report())}
     assert seen == {("slow_route", True), ("slow_rail_or_route", True)}
+
+
+@pytest.mark.parametrize(("share", "blamed"), [(0.88, []), (0.5, [("slow_rail", False)])])
+def test_a_tools_errors_do_not_prove_a_result_that_noise_can_give(share, blamed):
+    broken = fault("broken_tool", tool="ib_write_bw", how="garbled")
+    fleet = Fleet(broken, fault("slow_rail", rail=2, share=share))
+    fleet.cluster.noise = 0.05
+    report = fleet.measure(benchmarks=["perftest"]).report()
+    assert (answers(report), report["verdict"]) == (blamed, "fail" if blamed else "incomplete")

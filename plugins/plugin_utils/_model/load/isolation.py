@@ -14,7 +14,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from .benchmark_node import BenchmarkNode, share_a_leaf
-from .grading import MANY_HOSTS, Graded, are_beyond_noise, is_only_scatter
+from .grading import MANY_HOSTS, Graded, are_beyond_noise, is_measured, is_only_scatter
 from .trial import Case
 
 _MOST_GROUP_RESULTS = 9
@@ -150,7 +150,7 @@ class Isolation:
     def _say(
         self, kind: Kind, hosts: tuple[str, ...], results: Iterable[GroupResult], intermittent: bool = False
     ) -> None:
-        evidence = _bad_results(results)
+        evidence = _without_chance_results(_bad_results(results), kind)
         if kind != "transient" or any(each.deviations >= _WORTH_A_WARNING for each in evidence):
             self.verdicts.append(Verdict(kind, hosts, evidence, intermittent))
 
@@ -321,6 +321,16 @@ class Isolation:
 
 def _bad_results(results: Iterable[GroupResult]) -> list[Graded]:
     return [each for result in results for each in result.trials if each.status in ("slow", "broken")]
+
+
+def _without_chance_results(evidence: list[Graded], kind: Kind) -> list[Graded]:
+    """A tool's errors are no proof that the slow results beside them are more than noise."""
+    errors = [each for each in evidence if not is_measured([each])]
+    slow = [each for each in evidence if is_measured([each])]
+    groups = {frozenset(each.trial.case.hosts) for each in slow}
+    has_one_partner = kind == "host" and len(groups) == 1 and len(slow[0].trial.case.hosts) == 2
+    is_proven = len(slow) > 1 and are_beyond_noise(slow) and not has_one_partner
+    return evidence if is_proven or not errors or any(each.trial.wrong_values for each in slow) else errors
 
 
 def _are_beyond_noise(results: Iterable[GroupResult]) -> bool:
