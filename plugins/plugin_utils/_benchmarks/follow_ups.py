@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from .._model.load.analysis import Analysis
@@ -40,9 +40,8 @@ def follow_ups(analysis: Analysis) -> FollowUps:
         if host in planned.group_of:
             continue
         first = tests[0]
-        barred = _barred_for(first, host) | {host}
-        fitting = [other for other in first.pool if other not in barred and other not in planned.group_of]
-        partner = _best_partner(analysis, tests, host, fitting, wanting)
+        fitting = {*first.pool}.difference(_barred_for(first, host), planned.group_of, [host])
+        partner = _best_partner(analysis, tests, host, fitting, {*wanting})
         if partner and not _is_worth_waiting(analysis, first, host, partner):
             for test in [*tests, *wanting.get(partner, ()), *_controls(analysis, tests, host)]:
                 if host in test.pool and partner in test.pool and partner not in _barred_for(test, host):
@@ -53,28 +52,28 @@ def follow_ups(analysis: Analysis) -> FollowUps:
 
 
 def _best_partner(
-    analysis: Analysis, tests: Sequence[Isolation], host: str, candidates: list[str], wanting: Container[str]
+    analysis: Analysis, tests: Sequence[Isolation], host: str, candidates: set[str], wanting: set[str]
 ) -> str | None:
-    test, nodes, met = tests[0], analysis.nodes, tests[0].partners(host)
+    test, nodes = tests[0], analysis.nodes
 
     def on_its_leaf(other: str) -> bool | None:
         return share_a_leaf(nodes[host], nodes[other], test.case.rail)
 
-    preferences: list[Callable[[str], object]] = [
-        test.good.__contains__,
-        # Until it is good once, the spines would only add a second suspect.
-        lambda other: host not in test.good and on_its_leaf(other),
-        lambda other: other not in test.doubtful,
-        lambda other: other not in met,
-        lambda other: other not in wanting and not analysis.is_suspect(other),
-        lambda other: all(other in each.good for each in tests),
-        lambda other: on_its_leaf(other) is not False,
-        lambda other: nodes[host]["unit"] == nodes[other]["unit"],
-    ]
-    for prefers in preferences:
-        candidates = list(filter(prefers, candidates)) or candidates
+    def prefer(some: Iterable[str]) -> None:
+        nonlocal candidates
+        candidates = {*some} or candidates
+
+    prefer(candidates & test.good)
+    if host not in test.good:  # Until it is good once, the spines would only add a second suspect.
+        prefer(filter(on_its_leaf, candidates))
+    prefer(candidates - test.doubtful)
+    prefer(candidates - test.partners(host))
+    prefer(candidates - wanting - analysis.suspects)
+    prefer(candidates.intersection(*(each.good for each in tests)))
+    prefer(other for other in candidates if on_its_leaf(other) is not False)
+    prefer(other for other in candidates if nodes[host]["unit"] == nodes[other]["unit"])
     places = analysis.places
-    return min(candidates, key=lambda other: abs(places[host] - places[other]), default=None)
+    return min(candidates, key=lambda other: (abs(places[host] - places[other]), places[other]), default=None)
 
 
 def _controls(analysis: Analysis, tests: Sequence[Isolation], host: str) -> list[Isolation]:

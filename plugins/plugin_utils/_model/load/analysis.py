@@ -132,6 +132,10 @@ class Analysis:
     def is_suspect(self, host: str) -> bool:
         return self.nodes[host]["suspect"] or host in self.culprits
 
+    @cached_property
+    def suspects(self) -> set[str]:
+        return set(filter(self.is_suspect, self.nodes))
+
     def is_fit_for_a_group(self, host: str) -> bool:
         return not self.is_suspect(host) and host not in self.without_nccl
 
