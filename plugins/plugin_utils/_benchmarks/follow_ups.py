@@ -65,7 +65,7 @@ def _best_partner(
 
     prefer(candidates & test.good)
     if host not in test.good:  # Until it is good once, the spines would only add a second suspect.
-        prefer(filter(on_its_leaf, candidates))
+        prefer(filter(on_its_leaf, candidates & analysis.near(host)))
     prefer(candidates - test.doubtful)
     prefer(candidates - test.partners(host))
     prefer(candidates - wanting - analysis.suspects)

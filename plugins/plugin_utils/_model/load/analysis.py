@@ -96,6 +96,19 @@ class Analysis:
         """In the inventory."""
         return {host: place for place, host in enumerate(self.nodes)}
 
+    @cached_property
+    def _on_leaf(self) -> dict[str, set[str]]:
+        hosts = defaultdict(set)
+        for host, node in self.nodes.items():
+            for leaf in (rail["leaf"] for rail in node["rails"] if rail and rail["leaf"]):
+                hosts[leaf].add(host)
+        return hosts
+
+    def near(self, host: str) -> set[str]:
+        """The hosts that have a rail on any of its leaves."""
+        leaves = (rail["leaf"] for rail in self.nodes[host]["rails"] if rail and rail["leaf"])
+        return set[str]().union(*map(self._on_leaf.__getitem__, leaves))
+
     def leaves_of(self, hosts: Iterable[str], rail: int | None) -> frozenset[str | None]:
         """None stands for those that are not known."""
         rails = (rail_of(self.nodes[host], rail) for host in hosts)
