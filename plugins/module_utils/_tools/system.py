@@ -76,7 +76,7 @@ def read_host(probe: Probe) -> Host:
 
 def unknown_host() -> Host:
     """For facts that come from a tool's saved output and not from a visit."""
-    blank = dict.fromkeys(Host.__annotations__)
+    blank = dict.fromkeys(Host.__required_keys__)
     return cast(Host, {**blank, "virtual": False, "root": False, "time": 0.0, "memlock_process": "login"})
 
 
