@@ -41,7 +41,7 @@ def follow_ups(analysis: Analysis) -> FollowUps:
             continue
         first = tests[0]
         fitting = {*first.pool}.difference(_barred_for(first, host), planned.group_of, [host])
-        partner = _best_partner(analysis, tests, host, fitting, {*wanting})
+        partner = _best_partner(analysis, tests, host, fitting, wanting)
         if partner and not _is_worth_waiting(analysis, first, host, partner):
             for test in [*tests, *wanting.get(partner, ()), *_controls(analysis, tests, host)]:
                 if host in test.pool and partner in test.pool and partner not in _barred_for(test, host):
@@ -52,7 +52,7 @@ def follow_ups(analysis: Analysis) -> FollowUps:
 
 
 def _best_partner(
-    analysis: Analysis, tests: Sequence[Isolation], host: str, candidates: set[str], wanting: set[str]
+    analysis: Analysis, tests: Sequence[Isolation], host: str, candidates: set[str], wanting: Iterable[str]
 ) -> str | None:
     test, nodes = tests[0], analysis.nodes
 
@@ -68,7 +68,7 @@ def _best_partner(
         prefer(filter(on_its_leaf, candidates & analysis.near(host)))
     prefer(candidates - test.doubtful)
     prefer(candidates - test.partners(host))
-    prefer(candidates - wanting - analysis.suspects)
+    prefer(candidates.difference(wanting, analysis.suspects))
     prefer(candidates.intersection(*(each.good for each in tests)))
     prefer(other for other in candidates if on_its_leaf(other) is not False)
     prefer(other for other in candidates if nodes[host]["unit"] == nodes[other]["unit"])

@@ -150,23 +150,16 @@ def _unnamed_leaves(groups: list[FindingGroup], outcome: Outcome) -> Folds:
 
 def _silent_leaves(groups: list[FindingGroup], outcome: Outcome) -> Folds:
     """With no neighbour in the run, a rail that is down may be on the switch that did not answer."""
-    fabric, norms = outcome.fabric, outcome.cabling.norms
-    switches, heard = (
-        fabric.evidence["switches"],
-        {short_host(fabric.names[guid]) for guid in fabric.names.keys() & fabric.present},
-    )
-    silent = [
-        each["host"] for each in switches if not each["facts"] and short_host(each["host"]) not in heard
-    ]
-    if not silent or not any(each["facts"] for each in switches):  # If none answers, it is the login.
+    fabric, switches = outcome.fabric, outcome.fabric.evidence["switches"]
+    heard = {short_host(name) for guid, name in fabric.names.items() if guid in fabric.present}
+    unread = [each["host"] for each in switches if not each["facts"]]
+    silent = [host for host in unread if short_host(host) not in heard]
+    if not silent or len(unread) == len(switches):  # If none answers, it is the login.
         return
     for group in of(groups, "link_down"):
-        rail = _symptom(group.lead)[1]
-        if (
-            rail is not None
-            and not group.switches
-            and not (group.host in norms and rail in norms[group.host].leaves)
-        ):
+        rail, norm = _symptom(group.lead)[1], outcome.cabling.norms.get(group.host)
+        knows_its_leaf = group.switches or (norm and rail in norm.leaves)
+        if rail is not None and not knows_its_leaf:
             place = f"rail {rail} of {group.host}, or {listed(silent, 3)}"
             yield from _under("link_or_leaf_down", place, [group])
 

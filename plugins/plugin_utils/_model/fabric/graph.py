@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, cached_property, wraps
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple
 
 from ....module_utils._subnet import PortId, Subnet, SubnetNode, SubnetPort
 from ....module_utils._text import short_host
@@ -13,13 +13,11 @@ from ....module_utils._tools.rdma_sysfs import Port
 from ....module_utils._vendors.known import vendor_of
 from ..._node.ends import known, port_end
 from ..._node.finding import End
-from ..._node.node import Node
+from ..._node.node import Node, per_node
 from .ethernet import far_ends
 from .evidence import FabricEvidence, Intent, is_ethernet, no_memory, port_key, split_key
 from .planes import joined
 from .switches import cage_of, cage_shape, ports_in_same_cage, switch_name
-
-T = TypeVar("T")
 
 
 class Link(NamedTuple):
@@ -268,14 +266,5 @@ class Fabric:
         }
 
 
-def per_fabric(function: Callable[[Fabric], T]) -> Callable[[Fabric], T]:
-    """Remember what several checks and reports ask of a fabric."""
-
-    @wraps(function)
-    def remembering(fabric: Fabric) -> T:
-        if function not in fabric.answers:
-            fabric.answers[function] = function(fabric)
-        answer: T = fabric.answers[function]
-        return answer
-
-    return remembering
+# What several checks and reports ask of a fabric is kept in its `answers`, as for a node.
+per_fabric = per_node

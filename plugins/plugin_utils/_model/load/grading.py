@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import inf, sqrt
 from statistics import median, median_low
@@ -149,10 +148,7 @@ def grade(
 ) -> list[Graded]:
     """In the order of the trials. Where a repeat can settle it, a result that may be noise is slow too."""
     graded: dict[int, Graded] = {}
-    alike: dict[Hashable, list[int]] = defaultdict(list)
-    for place, trial in enumerate(trials):
-        alike[_key(trial.case, nodes)].append(place)
-    for places in alike.values():
+    for places in group_by(range(len(trials)), lambda place: _key(trials[place].case, nodes)).values():
         series = _series([trials[place] for place in places], nodes, standard)
         least, most = _plainly_good(series, standard.least_gap)
         for place, trial in zip(places, series.trials, strict=True):
@@ -196,8 +192,7 @@ def _series(trials: list[Trial], nodes: Mapping[str, BenchmarkNode], standard: S
     limits, baseline = (limits_of(case, nodes), baseline_for(conditions(case, nodes), standard.baselines))
     agreed = agreed_floor(case, nodes, standard.criteria) if standard.criteria else None
     floor = floor_of(case, nodes, standard)
-    ceiling = limits.ceiling or inf
-    measured = [t for t in trials if t.value is not None and not t.problem and not t.value > ceiling]
+    measured = [t for t in trials if t.value is not None and not t.problem and not _is_impossible(t, limits)]
     above = [trial for trial in measured if not _is_below(trial, floor)]
     scatter = scatter_of(measured, above)
     all_slow = _is_slow_throughout(scatter, above, floor) and _well_mixed(measured, len(nodes))
